@@ -1,0 +1,74 @@
+package abi
+
+// Op is the first element of an effect or a query, each of which is one
+// msgpack array.
+type Op uint8
+
+// Effects that carry a message, all shaped [op, type, to, number, message].
+const (
+	OpEmit        Op = 1 // to this room; number tags the answer to a request
+	OpEmitAccount Op = 2 // to the holder of the account named by to
+	OpEmitRoom    Op = 3 // to the room named by to
+	OpSend        Op = 4 // to the client of the account named by to
+	OpBroadcast   Op = 5 // to every client in this room
+	OpReply       Op = 6 // to the sender of the message being handled
+	OpRewrite     Op = 7 // replaces the message being guarded
+	OpAfter       Op = 8 // emits once, number nanoseconds from now; to names the timer
+	OpEvery       Op = 9 // emits every number nanoseconds; to names the timer
+)
+
+// Other effects.
+const (
+	OpWrite     Op = 16 // [op, object, field, value]
+	OpDestroy   Op = 17 // [op, object]
+	OpStopTimer Op = 18 // [op, name]
+	OpListen    Op = 19 // [op, listener, on]
+)
+
+// Outcomes, shaped [op, text]. One may end the effects; without one the
+// transaction commits.
+const (
+	OpRefuse Op = 32 // an ordinary refusal: roll back
+	OpVeto   Op = 33 // a guard stops the message: commit
+	OpPanic  Op = 34 // a fault: roll back
+)
+
+// Queries about objects, all shaped [op, class, account, argument]. The answer
+// is a run of objects, each [id, bin(fields)].
+const (
+	OpGet    Op = 48 // argument is an object ID
+	OpFind   Op = 49 // argument is a key, or nil for the class's first object
+	OpEnsure Op = 50 // like OpFind, but creates what it does not find
+	OpCreate Op = 51 // argument is a key, or nil
+	OpScan   Op = 52 // one page of the objects whose ID is above argument
+)
+
+// OpPlayers, shaped [op], asks for the accounts in the room. The answer is a
+// run of strings.
+const OpPlayers Op = 56
+
+// ObjectHeadSize is the length of [id, bin( before an object's fields.
+const ObjectHeadSize = 1 + 9 + 5
+
+// Origin says what kind of party sent a message.
+type Origin uint8
+
+// The kinds of sender.
+const (
+	FromHost Origin = iota
+	FromClient
+	FromPlugin
+	FromOperator
+)
+
+// The envelope is the canonical array
+// [now, seed, tag, origin, sender, account, room, cause].
+// These are the offsets of its fixed-width values and of its first string.
+const (
+	EnvelopeFields  = 8
+	EnvelopeNow     = 3
+	EnvelopeSeed    = EnvelopeNow + 9
+	EnvelopeTag     = EnvelopeSeed + 9
+	EnvelopeOrigin  = EnvelopeTag + 9
+	EnvelopeStrings = EnvelopeOrigin + 2
+)

@@ -1,0 +1,31 @@
+package abi
+
+// SystemSchema declares the messages that the host itself sends.
+const SystemSchema = `<schema name="thwonk">
+  <message name="Tick" doc="Tick is the room's heartbeat.">
+    <field name="number" type="uint64" doc="Counts from 1 in each room."/>
+    <field name="seconds" type="float32" doc="The time since the previous tick."/>
+  </message>
+  <message name="Join" doc="Join announces a player. A guard's veto turns the player away.">
+    <field name="account" type="account"/>
+  </message>
+  <message name="Leave" doc="Leave announces that a player has gone. The account's objects are still within reach.">
+    <field name="account" type="account"/>
+    <field name="reason" type="string" length="256"/>
+  </message>
+  <message name="Load" doc="Load tells a plugin that it has started in a room.">
+    <field name="reload" type="bool" doc="An earlier version ran here, and its objects and timers remain."/>
+  </message>
+  <message name="Unload" doc="Unload tells a plugin that it is being removed or that the room is closing."/>
+  <enum name="Refusal" doc="Refusal says why a request got no reply.">
+    <value name="rejected"/>
+    <value name="vetoed"/>
+    <value name="failed"/>
+  </enum>
+  <message name="Refused" doc="Refused answers a request in place of its reply.">
+    <field name="type" type="string" length="256" doc="The request's qualified name."/>
+    <field name="reason" type="Refusal"/>
+    <field name="text" type="string" length="1024"/>
+  </message>
+</schema>
+`
