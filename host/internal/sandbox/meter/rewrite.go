@@ -1,0 +1,159 @@
+package meter
+
+// rewriter writes the metered code section. A function pays for all its code
+// on entry, and for whatever a backward branch may run again.
+type rewriter struct {
+	module *Module
+	refuel uint32
+
+	// resultTypes are appended to the types, for blocks with several results.
+	resultTypes numbering[string]
+	// references are appended to the globals. wazero allocates memory that it
+	// never frees each time ref.func runs, so each runs once, at start-up.
+	references numbering[uint32]
+
+	f        function
+	dispatch dispatcher
+	out      []byte
+}
+
+func (w *rewriter) code() []byte {
+	m := w.module
+	section := appendU32(make([]byte, 0, len(m.sections[sectionCode])*5/4), uint32(len(m.bodies)))
+	for i, body := range m.bodies {
+		w.f.decode(m, m.typeOf(uint32(len(m.Imports)+i)), body)
+		w.dispatch.find(&w.f)
+		w.function()
+		section = appendSized(section, w.out)
+	}
+	atMost(int(m.globals)+len(w.references.keys), maxGlobals, "globals and function references")
+	return section
+}
+
+func (w *rewriter) function() {
+	f := &w.f
+	w.out = append(appendU32(w.out[:0], uint32(f.declarations+1)), f.declared...)
+	w.emit(1, typeI32) // holds a bulk operation's size
+
+	// A function that calls nothing adds one frame at most.
+	weight := 0
+	if f.calls > 0 {
+		weight = len(f.code) + f.locals + FrameWeight
+	}
+	w.charge(len(f.code)+f.locals, weight)
+	// This block takes over the function's label, and the body's last end.
+	w.openBlock(f.results)
+	for i, in := range f.list {
+		original := f.code[in.from:in.to]
+		switch in.op {
+		case opLoop:
+			w.emit(original...)
+			if i != w.dispatch.loop || !w.dispatch.closed {
+				w.charge(f.list[in.link].to-in.from, 0)
+			}
+			continue
+		case opBr:
+			if w.jump(i) {
+				continue
+			}
+		case opLocalGet:
+			if i+1 == w.dispatch.table {
+				// A call enters with 0, and a test is quicker than the table.
+				w.emit(original...)
+				w.emit(opI32Eqz)
+				w.op(opBrIf, uint32(i-1-w.dispatch.targets[0]))
+			}
+		case opReturn:
+			w.leave(weight)
+		case opRefFunc:
+			w.op(opGlobalGet, w.module.globals+1+w.references.of(in.arg))
+			continue
+		case opMemoryGrow:
+			w.op(opCall, w.refuel)
+		case opMisc:
+			w.chargeBulk(i)
+		}
+		w.emit(original...)
+	}
+	w.leave(weight)
+	w.emit(opEnd)
+}
+
+// jump handles the br at position i if it goes through the dispatcher, and
+// says whether it has replaced it.
+func (w *rewriter) jump(i int) bool {
+	f, d := &w.f, &w.dispatch
+	block, ok := d.target(f, i)
+	if !ok {
+		return false
+	}
+	end := f.list[block].link
+	if end > i {
+		// The blocks directly follow the loop, so positions differ as labels do.
+		w.op(opBr, f.list[i].arg-uint32(block-d.loop))
+		return true
+	}
+	if d.closed {
+		w.charge(f.list[i].to-f.list[end].from, 0)
+	}
+	return false
+}
+
+func (w *rewriter) chargeBulk(i int) {
+	switch w.f.list[i].arg {
+	case miscTableGrow:
+		w.op(opCall, w.refuel)
+	case miscMemoryInit, miscMemoryCopy, miscMemoryFill, miscTableInit, miscTableCopy, miscTableFill:
+		if i > 0 && w.f.list[i-1].op == opI32Const && w.f.list[i-1].arg <= freeBulkBytes {
+			return
+		}
+		size := uint32(w.f.locals)
+		w.op(opLocalTee, size)
+		w.op(opGlobalGet, w.module.globals)
+		w.op(opLocalGet, size)
+		w.emit(opI32Const, bulkShift, opI32ShrU, opI64ExtendU, opI64Const, 32, opI64Shl, opI64Sub)
+		w.op(opGlobalSet, w.module.globals)
+		w.refuelIfEmpty()
+	}
+}
+
+func (w *rewriter) charge(codeBytes, weight int) {
+	w.addToGauge(-int64(codeBytes+stepFuel)<<32 + int64(weight))
+	w.refuelIfEmpty()
+}
+
+func (w *rewriter) leave(weight int) {
+	if weight > 0 {
+		w.addToGauge(-int64(weight))
+	}
+}
+
+func (w *rewriter) addToGauge(n int64) {
+	w.op(opGlobalGet, w.module.globals)
+	w.out = appendSigned(append(w.out, opI64Const), n)
+	w.emit(opI64Add)
+	w.op(opGlobalSet, w.module.globals)
+}
+
+func (w *rewriter) refuelIfEmpty() {
+	w.op(opGlobalGet, w.module.globals)
+	w.emit(opI64Const, 0, opI64LtS, opIf, typeVoid)
+	w.op(opCall, w.refuel)
+	w.emit(opEnd)
+}
+
+func (w *rewriter) openBlock(results []byte) {
+	switch len(results) {
+	case 0:
+		w.emit(opBlock, typeVoid)
+	case 1:
+		w.emit(opBlock, results[0])
+	default:
+		index := len(w.module.types) + int(w.resultTypes.of(string(results)))
+		w.out = appendSigned(append(w.out, opBlock), int64(index))
+	}
+}
+
+func (w *rewriter) emit(code ...byte) { w.out = append(w.out, code...) }
+
+func (w *rewriter) op(op byte, arg uint32) { w.out = appendOp(w.out, op, arg) }

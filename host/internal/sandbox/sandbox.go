@@ -1,0 +1,190 @@
+// Package sandbox runs one WebAssembly plugin under limits that are always on.
+// It owns compilation, the instances with their memory and clocks, and all that
+// a guest can import. docs/sandbox.md explains the design.
+//
+// It may import abi and its own package meter, and knows nothing of rooms or
+// message types.
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/thwonk-host/thwonk/abi"
+)
+
+// Limits bounds every plugin. A zero field means its default.
+type Limits struct {
+	// Deadline is the time that one call may use. The default is 50 ms.
+	Deadline time.Duration
+	// StartDeadline is the time that start-up may use. The default is 5 s.
+	StartDeadline time.Duration
+	// MemoryBytes bounds one instance's memory. The default is 64 MiB.
+	MemoryBytes int
+	// ModuleBytes bounds a plugin's file. The default is 32 MiB.
+	ModuleBytes int
+	// LogBytesPerSecond bounds what all of a plugin's instances together write
+	// to the log. The default is 16 KiB.
+	LogBytesPerSecond int
+	// CacheBytes bounds the disk cache. The default is 256 MiB.
+	CacheBytes int
+}
+
+const (
+	pageBytes = 1 << 16
+	// maxMemoryBytes keeps every guest address within an int32.
+	maxMemoryBytes = 1<<31 - pageBytes
+	// compileTimeout is a backstop behind the bounds in package meter. The
+	// compiler notices it between two functions.
+	compileTimeout = time.Minute
+)
+
+var errClosed = errors.New("the sandbox or the plugin has been closed")
+
+func (l Limits) withDefaults() (Limits, error) {
+	if min(l.Deadline, l.StartDeadline) < 0 || min(l.MemoryBytes, l.ModuleBytes, l.LogBytesPerSecond, l.CacheBytes) < 0 {
+		return l, fmt.Errorf("a plugin limit is negative in %+v: limits cannot be switched off, so raise it, or use 0 for the default", l)
+	}
+	l.Deadline = cmp.Or(l.Deadline, 50*time.Millisecond)
+	l.StartDeadline = cmp.Or(l.StartDeadline, 5*time.Second)
+	l.MemoryBytes = cmp.Or(l.MemoryBytes, 64<<20)
+	l.ModuleBytes = cmp.Or(l.ModuleBytes, 32<<20)
+	l.LogBytesPerSecond = cmp.Or(l.LogBytesPerSecond, 16<<10)
+	l.CacheBytes = cmp.Or(l.CacheBytes, 256<<20)
+	if l.MemoryBytes < pageBytes || l.MemoryBytes > maxMemoryBytes {
+		return l, fmt.Errorf("the plugin memory limit is %d bytes; it must be from %d to %d", l.MemoryBytes, pageBytes, maxMemoryBytes)
+	}
+	return l, nil
+}
+
+// Sandbox compiles plugins. It is safe for concurrent use.
+type Sandbox struct {
+	limits  Limits
+	log     *slog.Logger
+	runtime wazero.Runtime
+	cache   *diskCache
+
+	// compiling admits one compilation, which uses every core. It also keeps
+	// wazero from sharing code that it is still reading from the cache.
+	compiling sync.Mutex
+
+	mu sync.Mutex
+	// modules holds those whose code is still in use.
+	modules map[*Module]struct{}
+	closed  bool
+}
+
+// New returns a sandbox. It keeps compiled code under cacheDir, unless that is
+// empty. Plugins' output goes to log, or to the default logger if that is nil.
+func New(limits Limits, cacheDir string, log *slog.Logger) (*Sandbox, error) {
+	limits, err := limits.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	s := &Sandbox{limits: limits, log: cmp.Or(log, slog.Default()), modules: map[*Module]struct{}{}}
+	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false)
+	if cacheDir != "" {
+		if s.cache, err = openCache(cacheDir); err != nil {
+			return nil, fmt.Errorf("open the plugin cache: %w", err)
+		}
+		config = config.WithCompilationCache(s.cache.CompilationCache)
+	}
+	s.runtime = wazero.NewRuntimeWithConfig(context.Background(), config)
+	if err := linkImports(s.runtime); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Compile checks, meters and compiles a plugin, and starts one instance to read
+// its manifest. The caller must close the result.
+func (s *Sandbox) Compile(wasm []byte) (*Module, error) {
+	metered, err := prepare(wasm, s.limits)
+	if err != nil {
+		return nil, err
+	}
+	m, err := s.compile(metered)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.describe(); err != nil {
+		m.Close()
+		return nil, err
+	}
+	return m, nil
+}
+
+func (s *Sandbox) compile(metered []byte) (*Module, error) {
+	s.compiling.Lock()
+	defer s.compiling.Unlock()
+	if s.closed {
+		return nil, errClosed
+	}
+	ctx, cancel := context.WithTimeoutCause(context.Background(), compileTimeout,
+		fmt.Errorf("compiling took over %v", compileTimeout))
+	defer cancel()
+	// With a single worker wazero would not look at the context.
+	ctx = experimental.WithCompilationWorkers(ctx, max(2, runtime.GOMAXPROCS(0)))
+
+	code, err := s.runtime.CompileModule(ctx, metered)
+	if s.cache != nil {
+		keep := s.limits.CacheBytes
+		if isCacheFault(err) {
+			s.log.Warn("emptying the plugin cache", "cause", err)
+			keep = 0
+		}
+		if err := s.cache.trim(keep); err != nil {
+			s.log.Warn("cannot trim the plugin cache", "cause", err)
+		}
+		if keep == 0 {
+			code, err = s.runtime.CompileModule(ctx, metered)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the module does not compile: %s", printable(err.Error(), maxLineBytes))
+	}
+	m := &Module{sandbox: s, code: code, users: 1, log: newPluginLog(s.log, s.limits.LogBytesPerSecond)}
+	m.initialBytes = uint64(code.ExportedMemories()[abi.ExportMemory].Min()) * pageBytes
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.modules[m] = struct{}{}
+	return m, nil
+}
+
+// Close closes every module. Instances keep working until they are closed.
+func (s *Sandbox) Close() {
+	s.compiling.Lock()
+	defer s.compiling.Unlock()
+	s.mu.Lock()
+	s.closed = true
+	modules := make([]*Module, 0, len(s.modules))
+	for m := range s.modules {
+		modules = append(modules, m)
+	}
+	s.mu.Unlock()
+	for _, m := range modules {
+		m.Close()
+	}
+	s.forget(nil)
+}
+
+// forget drops a module that nothing uses, and after the last one of a closed
+// sandbox, the runtime.
+func (s *Sandbox) forget(m *Module) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.modules, m)
+	if s.closed && len(s.modules) == 0 {
+		_ = s.runtime.Close(context.Background()) // only files can fail to close, and guests have none
+	}
+}
