@@ -65,13 +65,13 @@ func (in *instance) explain(err error) error {
 }
 
 // guestFrames picks the named functions out of wazero's trace, innermost first.
-// It writes the guest's as ".name(params)", and those with no name as ".$index".
+// It writes the guest's as ".name(params)" or ".$index", and may end with "... ".
 func guestFrames(trace string) (functions []string) {
 	const maxFunctionNameBytes = 200
 	for line := range strings.Lines(trace) {
 		name, ok := strings.CutPrefix(line, "\t.")
 		name, _, _ = strings.Cut(name, "(")
-		if ok && !strings.HasPrefix(name, "$") {
+		if ok && !strings.HasPrefix(name, "$") && !strings.HasPrefix(name, ".. ") {
 			functions = append(functions, printable(name, maxFunctionNameBytes))
 		}
 	}

@@ -80,7 +80,6 @@ func TestFaultsAreExplained(t *testing.T) {
 			if text := err.Error(); strings.Contains(text, "unreachable") || len(text) > 2*maxLastWordsBytes {
 				t.Errorf("unhelpful error: %s", text)
 			}
-			t.Logf("%.900s", err)
 			g.fail("nothing", "", errUnusable.Error())
 		})
 	}

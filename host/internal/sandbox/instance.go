@@ -123,7 +123,7 @@ func (in *instance) Handle(call *abi.Call) ([]byte, error) {
 }
 
 func (in *instance) deliver(call *abi.Call) ([]byte, error) {
-	if size := len(call.Message) + len(call.Envelope); size > len(in.inbox) {
+	if size := len(call.Message) + len(call.Envelope); size > len(in.inbox) || in.inbox == nil {
 		if err := in.growInbox(size); err != nil {
 			return nil, err
 		}
