@@ -6,6 +6,8 @@
 package registry
 
 import (
+	"crypto/sha256"
+	"slices"
 	"time"
 
 	"github.com/thwonk-host/thwonk/abi"
@@ -20,7 +22,19 @@ type Schema struct {
 	Classes  []*Type
 	Structs  []*Shape
 	Enums    []*Shape
+
+	types  map[string]*Type // by current and former name
+	text   string
+	digest digest // of all that the compatibility rules look at
 }
+
+// Type finds a message or a class, retired or not, by its current or a former
+// qualified name. It returns nil if there is none.
+func (s *Schema) Type(qualifiedName string) *Type { return s.types[qualifiedName] }
+
+func (s *Schema) allTypes() []*Type { return slices.Concat(s.Messages, s.Classes) }
+
+type digest [sha256.Size]byte
 
 // Type is a message or a class.
 type Type struct {
@@ -94,6 +108,20 @@ type Field struct {
 	Offset int
 	// Group is nil for a field that reaches no client.
 	Group *Group
+
+	declaresDefault bool
+}
+
+// EnumValue is a member of an enum. Its position is its number.
+type EnumValue struct {
+	Name string
+	// Was lists the earlier names, oldest first.
+	Was  []string
+	Doc  string
+	Line int
+	// Retired values stay valid, because stored objects and older peers may
+	// hold them, but new code should not be offered them.
+	Retired bool
 }
 
 // Kind is the family of a Shape.
@@ -122,7 +150,7 @@ const (
 	KindStruct               // array 16 of every field
 	KindList                 // array 32
 	KindOwnsMany             // array 32 of refs
-	KindMap                  // map 32
+	KindMap                  // map 32, keys ascending
 	KindAny                  // any valid msgpack, as it came
 )
 
@@ -149,4 +177,89 @@ type Shape struct {
 	Related *Type
 	// Inverse indexes the field of Related that points back, or is -1.
 	Inverse int
+
+	// Members holds the details of each of Values.
+	Members []*EnumValue
+
+	// low and high bound an integer, an enum or a ref. They hold an int64's
+	// bits if the kind is signed.
+	low, high uint64
+	// least and most bound a float or each part of a vector.
+	least, most float64
+	// zero is the canonical value nearest zero, or a struct's defaults.
+	zero []byte
+	// positions finds a field or an enum value by current or former name.
+	positions map[string]int
+	// layout identifies a struct's canonical layout.
+	layout digest
+	// enclosing is 1 for a shape that only occurs inside a type's body. A field
+	// that is validated alone then cannot make its object too deep.
+	enclosing int
+	// depth is how deeply the shape's own arrays and maps nest, and weight how
+	// many shapes it holds once every struct is written out.
+	depth, weight int
+	holdsRetired  bool
+}
+
+// kinds describes each Kind: its name in a schema, its canonical size if that
+// is fixed, and the format byte that starts its canonical form.
+var kinds = [...]struct {
+	name   string
+	size   int
+	format byte
+}{
+	KindBool:     {"bool", 1, abi.False},
+	KindInt8:     {"int8", 2, abi.Int8},
+	KindInt16:    {"int16", 3, abi.Int16},
+	KindInt32:    {"int32", 5, abi.Int32},
+	KindInt64:    {"int64", 9, abi.Int64},
+	KindUint8:    {"uint8", 2, abi.Uint8},
+	KindUint16:   {"uint16", 3, abi.Uint16},
+	KindUint32:   {"uint32", 5, abi.Uint32},
+	KindUint64:   {"uint64", 9, abi.Uint64},
+	KindFloat32:  {"float32", 5, abi.Float32},
+	KindFloat64:  {"float64", 9, abi.Float64},
+	KindString:   {"string", 0, abi.Str32},
+	KindAccount:  {"account", 0, abi.Str32},
+	KindBinary:   {"binary", 0, abi.Bin32},
+	KindEnum:     {"enum", 3, abi.Uint16},
+	KindRef:      {"ref", 9, abi.Uint64},
+	KindVec2:     {"vec2", 11, abi.FixArray | 2},
+	KindVec3:     {"vec3", 16, abi.FixArray | 3},
+	KindStruct:   {"struct", 0, abi.Array16},
+	KindList:     {"list", 0, abi.Array32},
+	KindOwnsMany: {"ownsmany", 0, abi.Array32},
+	KindMap:      {"map", 0, abi.Map32},
+	KindAny:      {"any", 0, abi.Nil},
+}
+
+// String returns the kind's name in a schema.
+func (k Kind) String() string { return kinds[k].name }
+
+func (k Kind) isSigned() bool  { return k >= KindInt8 && k <= KindInt64 }
+func (k Kind) isInteger() bool { return k >= KindInt8 && k <= KindUint64 }
+func (k Kind) isVector() bool  { return k == KindVec2 || k == KindVec3 }
+func (k Kind) isText() bool    { return k == KindString || k == KindAccount }
+func (k Kind) isKey() bool     { return k.isInteger() || k.isText() || k == KindEnum }
+
+// hasFloats includes the vectors.
+func (k Kind) hasFloats() bool { return k == KindFloat32 || k == KindFloat64 || k.isVector() }
+
+// parts is the number of floats in a vector.
+func (k Kind) parts() int { return int(kinds[k].format &^ abi.FixArray) }
+
+// floatBits is the width of each float in a kind that has floats.
+func (k Kind) floatBits() int {
+	if k == KindFloat64 {
+		return 64
+	}
+	return 32
+}
+
+// typeName is how a schema refers to the shape.
+func (s *Shape) typeName() string {
+	if s.Name != "" {
+		return s.Name
+	}
+	return s.Kind.String()
 }
