@@ -101,8 +101,7 @@ func (r *Registry) accept(s *Schema) error {
 
 // widen claims t's names and makes t the widest version, unless that covers it already.
 func (r *Registry) widen(c *comparison, t *Type) error {
-	names := t.names()
-	for _, name := range names {
+	for _, name := range t.names() {
 		switch other := r.entries[abi.IDOf(name)]; {
 		case other.widest == nil:
 		case other.name != name:
@@ -121,10 +120,14 @@ func (r *Registry) widen(c *comparison, t *Type) error {
 			return errorAt(t.Schema.File, problem.line, "%s: compared with a version accepted before, %s; %s", problem.path, problem.what, problem.cure)
 		}
 	}
-	for _, name := range names {
+	r.setWidest(t)
+	return nil
+}
+
+func (r *Registry) setWidest(t *Type) {
+	for _, name := range t.names() {
 		r.entries[abi.IDOf(name)] = entry{name: name, widest: t}
 	}
-	return nil
 }
 
 func (r *Registry) setLive(s *Schema, live bool) {
