@@ -20,6 +20,9 @@ const (
 	LengthHeadSize = 5 // str 32, bin 32, array 32 or map 32
 )
 
+// Load8 loads a uint8 or an int8.
+func Load8(b []byte) uint8 { return b[1] }
+
 // Load16 loads a uint16, an int16, an enum or a struct's field count.
 func Load16(b []byte) uint16 { return bits.ReverseBytes16(binary.LittleEndian.Uint16(b[1:3])) }
 
@@ -40,6 +43,9 @@ func LoadData(b []byte) (data, rest []byte) {
 	end := LengthHeadSize + int(Load32(b))
 	return b[LengthHeadSize:end], b[end:]
 }
+
+// Store8 replaces the number after a format byte.
+func Store8(b []byte, v uint8) { b[1] = v }
 
 // Store16 replaces the number after a format byte.
 func Store16(b []byte, v uint16) { binary.LittleEndian.PutUint16(b[1:3], bits.ReverseBytes16(v)) }

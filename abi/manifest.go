@@ -33,9 +33,11 @@ const (
 	Guard Phase = iota
 	Handle
 	Observe
+	// Approve guards a message on its way out, once for each client.
+	Approve
 )
 
-var phaseNames = []string{"guard", "handle", "observe"}
+var phaseNames = []string{"guard", "handle", "observe", "approve"}
 
 func (p Phase) String() string { return phaseNames[p] }
 
@@ -131,7 +133,7 @@ func readListener(r *Reader) (Listener, error) {
 		case "phase":
 			phase := slices.Index(phaseNames, string(r.Text()))
 			if phase < 0 {
-				return l, errors.New("the phase must be guard, handle or observe")
+				return l, errors.New("the phase must be guard, handle, observe or approve")
 			}
 			l.Phase = Phase(phase)
 		case "before":

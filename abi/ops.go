@@ -6,15 +6,16 @@ type Op uint8
 
 // Effects that carry a message, all shaped [op, type, to, number, message].
 const (
-	OpEmit        Op = 1 // to this room; number tags the answer to a request
-	OpEmitAccount Op = 2 // to the holder of the account named by to
-	OpEmitRoom    Op = 3 // to the room named by to
-	OpSend        Op = 4 // to the client of the account named by to
-	OpBroadcast   Op = 5 // to every client in this room
-	OpReply       Op = 6 // to the sender of the message being handled
-	OpRewrite     Op = 7 // replaces the message being guarded
-	OpAfter       Op = 8 // emits once, number nanoseconds from now; to names the timer
-	OpEvery       Op = 9 // emits every number nanoseconds; to names the timer
+	OpEmit        Op = 1  // to this room; number tags the answer to a request
+	OpEmitAccount Op = 2  // to the holder of the account named by to
+	OpEmitRoom    Op = 3  // to the room named by to
+	OpSend        Op = 4  // to the client of the account named by to
+	OpBroadcast   Op = 5  // to every client in this room
+	OpReply       Op = 6  // to the sender of the message being handled
+	OpRewrite     Op = 7  // replaces the message being guarded
+	OpAfter       Op = 8  // emits once, number nanoseconds from now; to names the timer
+	OpEvery       Op = 9  // emits every number nanoseconds; to names the timer
+	OpSendGroup   Op = 10 // to the clients in the group named by to
 )
 
 // Other effects.
@@ -23,6 +24,11 @@ const (
 	OpDestroy   Op = 17 // [op, object]
 	OpStopTimer Op = 18 // [op, name]
 	OpListen    Op = 19 // [op, listener, on]
+	// OpTrack, shaped [op, tag, tries, interval, maxInterval, kick, untracked],
+	// applies to the send that follows it.
+	OpTrack  Op = 20
+	OpCancel Op = 21 // [op, tag]
+	OpMember Op = 22 // [op, group, account, in]
 )
 
 // Outcomes, shaped [op, text]. One may end the effects; without one the
@@ -43,8 +49,8 @@ const (
 	OpScan   Op = 52 // one page of the objects whose ID is above argument
 )
 
-// OpPlayers, shaped [op], asks for the accounts in the room. The answer is a
-// run of strings.
+// OpPlayers, shaped [op, group], asks for the accounts in a group or, if that is
+// empty, in the room. The answer is a run of strings.
 const OpPlayers Op = 56
 
 // ObjectHeadSize is the length of [id, bin( before an object's fields.

@@ -27,5 +27,20 @@ const SystemSchema = `<schema name="thwonk">
     <field name="reason" type="Refusal"/>
     <field name="text" type="string" length="1024"/>
   </message>
+  <message name="Delivered" doc="Delivered reports that a client has received a tagged send.">
+    <field name="tag" type="uint64"/>
+    <field name="account" type="account"/>
+  </message>
+  <enum name="Mishap" doc="Mishap says why a send was not confirmed.">
+    <value name="unconfirmed"/>
+    <value name="offline"/>
+    <value name="vetoed"/>
+    <value name="replaced"/>
+  </enum>
+  <message name="Undelivered" doc="Undelivered reports that a tagged send was not confirmed. It may have arrived all the same.">
+    <field name="tag" type="uint64"/>
+    <field name="account" type="account"/>
+    <field name="reason" type="Mishap"/>
+  </message>
 </schema>
 `

@@ -1,0 +1,137 @@
+package dispatch
+
+import (
+	"errors"
+
+	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/world"
+	"github.com/thwonk-host/thwonk/host/registry"
+)
+
+// transaction is the effects of a call, or of a message's guards, that have
+// not been committed. A worker reuses one. It is the abi.Host of every call.
+type transaction struct {
+	worker  *Worker
+	objects world.Txn
+	staged  []staged
+
+	// These describe the running call.
+	call     abi.Call
+	listener *listener
+	message  *message
+	account  string
+	// err is the first rule that the call broke.
+	err     error
+	effects int
+	result  result
+	rewrite []byte
+	replied bool
+	// tracking waits for the send that it applies to.
+	tracking *Tracking
+	// emits and timers count what is staged.
+	emits, timers int
+
+	// Listeners mostly write the object that they have just read.
+	recentObject *world.Object
+	recentClass  *classView
+	recentFor    *linked
+
+	input, answer, scratch, merged []byte
+}
+
+type savepoint struct{ objects, staged int }
+
+func (tx *transaction) mark() savepoint { return savepoint{tx.objects.Mark(), len(tx.staged)} }
+
+func (tx *transaction) rollback(to savepoint) {
+	tx.objects.Rollback(to.objects)
+	for _, s := range tx.staged[to.staged:] {
+		s.plugin.budget.Refund(s.cost())
+	}
+	clear(tx.staged[to.staged:])
+	tx.staged = tx.staged[:to.staged]
+}
+
+type outcome uint8
+
+const (
+	passed outcome = iota
+	vetoed
+	refused
+	failed
+)
+
+type result struct {
+	outcome outcome
+	text    string
+}
+
+// call runs one listener. If it passes or vetoes, its effects are left for the
+// caller to commit.
+func (w *Worker) call(l *listener, m *message, account string) result {
+	in := w.instances[l.plugin.index]
+	if l.health.pausedUntil.Load() > int64(w.uptime) {
+		return result{failed, "a plugin is paused after repeated faults"}
+	}
+	if in.guest == nil {
+		if err := in.restore(w.uptime); err != nil {
+			w.report(l, m, err)
+			return result{failed, faultText}
+		}
+	}
+	tx := &w.tx
+	before, arena := tx.mark(), len(w.cascade.arena)
+	tx.listener, tx.message, tx.account = l, m, account
+	tx.effects, tx.emits, tx.timers, tx.replied = 0, 0, 0, false
+	tx.result.outcome = passed
+	tx.prepare()
+
+	effects, err := in.guest.Handle(&tx.call)
+	if err != nil {
+		in.discard()
+		tx.err = errors.Join(tx.err, err)
+	} else if len(effects) > 0 {
+		tx.finish(effects)
+	}
+	tx.recentObject, tx.tracking = nil, nil
+	if l.Phase == abi.Approve && tx.err == nil && tx.mark() != before {
+		tx.err = errors.New("a listener that approves may only read and veto")
+	}
+	if tx.err == nil && tx.result.outcome <= vetoed {
+		if tx.rewrite != nil {
+			m.data, tx.rewrite = tx.rewrite, nil
+		}
+		return tx.result
+	}
+	tx.rollback(before)
+	w.cascade.arena, tx.rewrite = w.cascade.arena[:arena], nil
+	if tx.err != nil {
+		w.fault(l, m, tx.err)
+		tx.err = nil
+		return result{failed, faultText}
+	}
+	return tx.result
+}
+
+// prepare lays out the message and its envelope as the listener expects them.
+func (tx *transaction) prepare() {
+	l, m, room := tx.listener, tx.message, tx.worker.cascade.room
+	call := &tx.call
+	call.Listener, call.Message = l.index, m.data
+	if l.Named {
+		tx.input = m.route.typ.Body.Named(tx.input[:0], m.data)
+		call.Message = tx.input
+	} else if l.view != nil {
+		tx.input = registry.Adapt(tx.input[:0], m.route.typ.Body, l.view, m.data)
+		call.Message = tx.input
+	}
+	b := abi.Append16(call.Envelope[:0], abi.Array16, abi.EnvelopeFields)
+	b = abi.Append64(b, abi.Int64, uint64(call.Now))
+	b = abi.Append64(b, abi.Uint64, room.random.Uint64())
+	b = abi.Append64(b, abi.Uint64, m.tag)
+	b = abi.Append8(b, abi.Uint8, byte(m.origin))
+	b = abi.AppendString(b, m.sender)
+	b = abi.AppendString(b, tx.account)
+	b = abi.AppendString(b, room.Name)
+	call.Envelope = abi.AppendString(b, m.cause)
+}

@@ -1,0 +1,93 @@
+package dispatch
+
+import (
+	"github.com/thwonk-host/thwonk/abi"
+)
+
+// commit makes the open transaction final. m is the message that it handled.
+func (w *Worker) commit(m *message) {
+	tx, c := &w.tx, &w.cascade
+	tx.objects.Commit()
+	c.room.commits++
+	if len(tx.staged) == 0 {
+		return
+	}
+	for i := range tx.staged {
+		s := &tx.staged[i]
+		switch s.op {
+		case abi.OpEmit, abi.OpEmitAccount, abi.OpEmitRoom:
+			w.emit(m, s)
+		case abi.OpSend:
+			w.send(s.to, s.posted(m))
+		case abi.OpBroadcast, abi.OpSendGroup:
+			w.sendToMany(s.posted(m), s)
+		case abi.OpCancel:
+			c.room.cancelSends(sendKey{s.plugin.Name, s.number})
+		case abi.OpMember:
+			c.room.setMember(s)
+		case abi.OpReply:
+			w.reply(m, s)
+		case abi.OpAfter, abi.OpEvery:
+			c.room.setTimer(m, s)
+		case abi.OpStopTimer:
+			c.room.stopNamedTimer(s)
+		case abi.OpListen:
+			c.switches = append(c.switches, staged{to: s.to, number: s.number})
+		}
+	}
+	clear(tx.staged)
+	tx.staged = tx.staged[:0]
+}
+
+// cost is what the effect was charged to its plugin's budget.
+func (s *staged) cost() int {
+	switch {
+	case s.op == abi.OpAfter || s.op == abi.OpEvery:
+		return timerCost(s.data)
+	case s.op == abi.OpMember && s.number == 1:
+		return memberCost
+	}
+	return 0
+}
+
+// emitted returns the message that a plugin's effect carries.
+func (s *staged) emitted(parent *message, home *Room) message {
+	return message{
+		route: s.route, data: s.data, parent: parent, home: home, asker: s.account,
+		envelope: envelope{origin: abi.FromPlugin, sender: s.plugin.Name, account: s.account, cause: parent.cause},
+	}
+}
+
+func (w *Worker) emit(parent *message, s *staged) {
+	c := &w.cascade
+	m := s.emitted(parent, c.room)
+	m.tag = s.number
+	switch {
+	case s.op == abi.OpEmit, s.op == abi.OpEmitRoom && s.to == c.room.Name:
+		*c.push() = m
+	case s.op == abi.OpEmitRoom:
+		m.account = ""
+		room := w.engine.room(s.to)
+		if room == nil {
+			m.refused = &RefusedError{Type: m.route.typ.Name, Reason: Failed, Text: "no room of that name is open"}
+			w.settle(&m)
+			return
+		}
+		p := w.wrap(&m)
+		w.postTo(room, len(p.data), func(room *Room, _ *account) { room.worker.open(room, nil, p) })
+	default:
+		m.account = s.to
+		if w.held([]byte(s.to)) != nil {
+			*c.push() = m
+		} else {
+			w.mail(w.wrap(&m))
+		}
+	}
+}
+
+// mail dispatches a parcel at the holder of its account.
+func (w *Worker) mail(p *parcel) {
+	w.engine.accounts.post(w, p.account, letter{size: len(p.data), deliver: func(holder *Room, a *account) {
+		holder.worker.open(holder, a, p)
+	}})
+}

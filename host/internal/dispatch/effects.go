@@ -1,0 +1,219 @@
+package dispatch
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/registry"
+)
+
+// maxOutcomeBytes bounds the text of a refusal or a panic.
+const maxOutcomeBytes = 8 << 10
+
+var errMalformed = errors.New("it wrote malformed effects; see docs/abi.md")
+
+// staged is an effect that waits for the commit. It has passed every check,
+// so committing cannot fail.
+type staged struct {
+	op     abi.Op
+	plugin *linked
+	route  *route
+	data   []byte
+	to     string
+	number uint64
+	// account is the one that the call ran for.
+	account  string
+	tracking *Tracking
+	player   *Player
+}
+
+// Exchange implements abi.Host.
+func (tx *transaction) Exchange(request []byte) (answer []byte, ok bool) {
+	tx.answer = tx.answer[:0]
+	if tx.err == nil {
+		tx.err = tx.apply(request)
+	}
+	return tx.answer, tx.err == nil
+}
+
+// finish takes the effects that a call returned.
+func (tx *transaction) finish(effects []byte) {
+	if tx.err == nil {
+		tx.err = tx.apply(effects)
+		return
+	}
+	// The guest knows the source line of the rule that it broke.
+	r := abi.Reader{Rest: effects}
+	if r.Array() == 2 && abi.Op(r.Uint()) == abi.OpPanic {
+		tx.err = fmt.Errorf("%w\n%s", tx.err, outcomeText(&r))
+	}
+}
+
+func outcomeText(r *abi.Reader) string {
+	text := r.Text()
+	return string(text[:min(len(text), maxOutcomeBytes)])
+}
+
+// arity is the length of each operation's array.
+var arity = [256]uint8{
+	abi.OpEmit: 5, abi.OpEmitAccount: 5, abi.OpEmitRoom: 5, abi.OpSend: 5, abi.OpBroadcast: 5,
+	abi.OpReply: 5, abi.OpRewrite: 5, abi.OpAfter: 5, abi.OpEvery: 5, abi.OpSendGroup: 5,
+	abi.OpWrite: 4, abi.OpDestroy: 2, abi.OpStopTimer: 2, abi.OpListen: 3,
+	abi.OpTrack: 7, abi.OpCancel: 2, abi.OpMember: 4,
+	abi.OpRefuse: 2, abi.OpVeto: 2, abi.OpPanic: 2,
+	abi.OpGet: 4, abi.OpFind: 4, abi.OpEnsure: 4, abi.OpCreate: 4, abi.OpScan: 4, abi.OpPlayers: 2,
+}
+
+// apply runs a sequence of operations. A query or an outcome must be the last.
+func (tx *transaction) apply(operations []byte) (err error) {
+	r := abi.Reader{Rest: operations}
+	for len(r.Rest) > 0 {
+		if tx.effects++; tx.effects > tx.worker.limits.Effects {
+			return fmt.Errorf("one call made over %d effects: spread the work over several messages, or raise limits.effects", tx.worker.limits.Effects)
+		}
+		length, code := r.Array(), r.Uint()
+		op := abi.Op(code)
+		if code > 255 || length == 0 || int(arity[op]) != length || tx.result.outcome != passed {
+			return errMalformed
+		}
+		switch op {
+		case abi.OpWrite:
+			err = tx.write(&r)
+		case abi.OpGet, abi.OpFind, abi.OpEnsure, abi.OpCreate, abi.OpScan:
+			err = tx.query(op, &r)
+		case abi.OpDestroy:
+			err = tx.destroy(&r)
+		case abi.OpPlayers:
+			for _, player := range tx.worker.cascade.room.members(tx.listener.plugin.Name, string(r.Text())) {
+				tx.answer = abi.AppendString(tx.answer, player.Account)
+			}
+		case abi.OpStopTimer:
+			name := r.Text()
+			err = tx.stage(staged{op: op, to: string(name[:min(len(name), maxNameBytes+1)])})
+		case abi.OpListen:
+			err = tx.listen(&r)
+		case abi.OpTrack:
+			err = tx.track(&r)
+		case abi.OpCancel:
+			err = tx.stage(staged{op: op, number: r.Uint()})
+		case abi.OpMember:
+			err = tx.member(&r)
+		case abi.OpRefuse, abi.OpVeto, abi.OpPanic:
+			err = tx.conclude(op, outcomeText(&r))
+		default:
+			err = tx.post(op, &r)
+		}
+		if r.Failed || (op >= abi.OpGet && err == nil && len(r.Rest) > 0) {
+			return errMalformed
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx *transaction) stage(s staged) error {
+	s.plugin, s.account = tx.listener.plugin, tx.account
+	s.tracking, tx.tracking = tx.tracking, nil
+	tx.staged = append(tx.staged, s)
+	return nil
+}
+
+func (tx *transaction) conclude(op abi.Op, text string) error {
+	switch {
+	case op == abi.OpPanic:
+		return errors.New(text)
+	case op == abi.OpRefuse:
+		tx.result = result{refused, text}
+	case tx.listener.Phase != abi.Guard && tx.listener.Phase != abi.Approve:
+		return errors.New("only a guard can veto: return an ordinary error, or listen as a guard")
+	default:
+		tx.result = result{vetoed, text}
+	}
+	return nil
+}
+
+func (tx *transaction) listen(r *abi.Reader) error {
+	index, on := r.Uint(), r.Bool()
+	listeners := tx.listener.plugin.listeners
+	if index >= uint64(len(listeners)) {
+		return fmt.Errorf("it switched listener %d, but has only %d", index, len(listeners))
+	}
+	s := staged{op: abi.OpListen, to: listeners[index].key}
+	if on {
+		s.number = 1
+	}
+	return tx.stage(s)
+}
+
+// post takes an effect that carries a message.
+func (tx *transaction) post(op abi.Op, r *abi.Reader) error {
+	w := tx.worker
+	id, to, number := r.Uint(), r.Text(), r.Uint()
+	route := w.build.routes[abi.TypeID(id)]
+	if route == nil || id>>32 != 0 {
+		return fmt.Errorf("it used the type ID %#08x, which is no message that is loaded", id)
+	}
+	if len(to) > maxNameBytes {
+		return fmt.Errorf("it addressed %s with a name of %d bytes; the limit is %d", route.typ.Name, len(to), maxNameBytes)
+	}
+	if op == abi.OpRewrite {
+		return tx.rewriteAs(route, r)
+	}
+	data, err := tx.validate(route.typ, r)
+	if err != nil {
+		return err
+	}
+	s := staged{op: op, route: route, data: data, to: tx.intern(to), number: number}
+	if err := tx.permit(&s); err != nil {
+		return err
+	}
+	return tx.stage(s)
+}
+
+// intern avoids allocating the name of an account that is in the room.
+func (tx *transaction) intern(name []byte) string {
+	if len(name) == 0 {
+		return ""
+	}
+	if a := tx.worker.held(name); a != nil {
+		return a.space.Account
+	}
+	return string(name)
+}
+
+// validate moves a message from the guest's effects into the cascade.
+func (tx *transaction) validate(typ *registry.Type, r *abi.Reader) ([]byte, error) {
+	c := &tx.worker.cascade
+	start := len(c.arena)
+	arena, rest, err := typ.Body.ValidateNext(c.arena, r.Rest)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", typ.Name, err)
+	}
+	if len(arena) > maxCascadeBytes {
+		return nil, fmt.Errorf("one message has led to over %d bytes of others", maxCascadeBytes)
+	}
+	c.arena, r.Rest = arena, rest
+	return arena[start:], nil
+}
+
+func (tx *transaction) rewriteAs(route *route, r *abi.Reader) (err error) {
+	l, m := tx.listener, tx.message
+	if l.Phase != abi.Guard || route != m.route || route.typ == joinType {
+		return fmt.Errorf("it rewrote %s, which only a guard of that type can do, and never to a join", route.typ.Name)
+	}
+	view := l.plugin.view(l.Type)
+	if view != nil && view != route.typ && !l.Named {
+		// Bounds are checked on the merged message, by the live type: the
+		// guard may have been built when they were tighter.
+		if tx.scratch, r.Rest, err = route.typ.Body.ValidateNext(tx.scratch[:0], r.Rest); err != nil {
+			return fmt.Errorf("%s: %w", route.typ.Name, err)
+		}
+		edited := registry.Adapt(nil, route.typ.Body, view.Body, tx.scratch)
+		r = &abi.Reader{Rest: registry.Merge(nil, route.typ.Body, view.Body, m.data, edited)}
+	}
+	tx.rewrite, err = tx.validate(route.typ, r)
+	return err
+}

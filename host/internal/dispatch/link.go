@@ -1,0 +1,196 @@
+package dispatch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/world"
+	"github.com/thwonk-host/thwonk/host/registry"
+)
+
+// Build is an immutable set of plugins wired to the types of one registry.
+type Build struct {
+	Types   *registry.Registry
+	plugins []*linked
+	routes  map[abi.TypeID]*route
+	classes map[abi.TypeID]*classView
+	// listeners finds a listener again, by its key, after a reload.
+	listeners map[string]*listener
+}
+
+// route is everything that dispatch needs to know of a message type.
+type route struct {
+	typ    *registry.Type
+	guards []*listener
+	// actors is the handlers and then the observers.
+	actors    []*listener
+	approvers []*listener
+}
+
+// linked is a plugin's place in one Build.
+type linked struct {
+	*Plugin
+	index     int
+	budget    *world.Budget
+	listeners []*listener
+	classes   map[abi.TypeID]*classView
+}
+
+type listener struct {
+	*abi.Listener
+	plugin *linked
+	index  int
+	key    string
+	// view is the shape that the listener expects, if that is not the live one.
+	view *registry.Shape
+	// at indexes the account field that picks the holder, or is -1.
+	at int
+	// own says that the listener's plugin declared the type.
+	own    bool
+	health *health
+}
+
+// classView is a class as one plugin sees it.
+type classView struct {
+	world.Class
+	view *registry.Type
+	// same says that view and the stored layout need no conversion.
+	same bool
+}
+
+// Link wires plugins to types. order, which may be nil, lists plugins that the
+// operator wants to run first, in that order.
+func (e *Engine) Link(types *registry.Registry, plugins []*Plugin, order []string) (*Build, error) {
+	b := &Build{
+		Types:     types,
+		routes:    map[abi.TypeID]*route{},
+		classes:   map[abi.TypeID]*classView{},
+		listeners: map[string]*listener{},
+	}
+	for _, schema := range types.Schemas() {
+		b.addTypes(schema, e.budget(schema.Name))
+	}
+	plugins = slices.SortedFunc(slices.Values(plugins), func(a, b *Plugin) int { return cmp.Compare(a.Name, b.Name) })
+	byRoute := map[*route][]*listener{}
+	for i, plugin := range plugins {
+		p := &linked{Plugin: plugin, index: i, budget: e.budget(plugin.Name), classes: map[abi.TypeID]*classView{}}
+		b.plugins = append(b.plugins, p)
+		if err := b.linkViews(p); err != nil {
+			return nil, fmt.Errorf("plugin %s (%s) was built for other types than the server has; rebuild it: %w", p.Name, p.File, err)
+		}
+		for j := range p.Listeners {
+			l, r, err := b.linkListener(p, j)
+			if err != nil {
+				return nil, fmt.Errorf("listener %q of %s (%s): %w", p.Listeners[j].Name, p.Name, p.File, err)
+			}
+			p.listeners = append(p.listeners, l)
+			if r != nil {
+				b.listeners[l.key] = l
+				byRoute[r] = append(byRoute[r], l)
+			}
+		}
+	}
+	for r, listeners := range byRoute {
+		if err := r.arrange(listeners, order); err != nil {
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+func (b *Build) addTypes(schema *registry.Schema, budget *world.Budget) {
+	for _, typ := range slices.Concat(schema.Messages, schema.Classes) {
+		if typ.Retired {
+			continue
+		}
+		if typ.IsClass {
+			b.classes[typ.ID] = newClassView(world.Class{Layout: b.Types.Widest(typ.ID), Budget: budget}, typ)
+			continue
+		}
+		r := &route{typ: typ}
+		for _, name := range append([]string{typ.Name}, typ.Was...) {
+			b.routes[abi.IDOf(name)] = r
+		}
+	}
+}
+
+func newClassView(class world.Class, view *registry.Type) *classView {
+	return &classView{Class: class, view: view, same: registry.Same(view.Body, class.Layout.Body)}
+}
+
+func (b *Build) linkViews(p *linked) error {
+	for _, schema := range p.views {
+		for _, view := range slices.Concat(schema.Messages, schema.Classes) {
+			live := b.Types.ByID(view.ID)
+			if live == nil || view.Retired {
+				continue
+			}
+			if live.IsClass {
+				live = b.classes[live.ID].Layout
+				p.classes[live.ID] = newClassView(b.classes[live.ID].Class, view)
+			}
+			if err := registry.Agree(view, live); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// linkListener returns a nil route if the listener's type has gone. Its plugin
+// runs on, and the listener idles until the type is back.
+func (b *Build) linkListener(p *linked, index int) (*listener, *route, error) {
+	declared := &p.Listeners[index]
+	l := &listener{Listener: declared, plugin: p, index: index, key: p.Name + "/" + declared.Name, at: -1, health: &p.health[index]}
+	live := p.live(b.Types, l.Type)
+	if live == nil {
+		return l, nil, nil
+	}
+	if live.IsClass {
+		return nil, nil, fmt.Errorf("%s is a class; only a message can be listened to", l.Type)
+	}
+	l.own = live.Schema.Name == p.Name
+	view := cmp.Or(p.view(l.Type), live)
+	if !l.Named && !registry.Same(view.Body, live.Body) {
+		l.view = view.Body
+	}
+	if l.At != "" {
+		l.at = slices.IndexFunc(view.Body.Fields, func(f *registry.Field) bool {
+			return f.Name == l.At || slices.Contains(f.Was, l.At)
+		})
+		if l.at < 0 || l.at >= len(live.Body.Fields) || live.Body.Fields[l.at].Shape.Kind != registry.KindAccount {
+			return nil, nil, fmt.Errorf("%s has no account field named %.64q", live.Name, l.At)
+		}
+	}
+	return l, b.routes[live.ID], nil
+}
+
+// Plugins returns the build's plugins by name.
+func (b *Build) Plugins() []*Plugin {
+	plugins := make([]*Plugin, len(b.plugins))
+	for i, p := range b.plugins {
+		plugins[i] = p.Plugin
+	}
+	return plugins
+}
+
+func (b *Build) plugin(name string) *linked {
+	i, found := slices.BinarySearchFunc(b.plugins, name, func(p *linked, name string) int { return cmp.Compare(p.Name, name) })
+	if !found {
+		return nil
+	}
+	return b.plugins[i]
+}
+
+// relink returns this build's counterparts of listeners from any build.
+func (b *Build) relink(old []*listener) []*listener {
+	var current []*listener
+	for _, l := range old {
+		if now := b.listeners[l.key]; now != nil && now.Phase == l.Phase && b.routes[abi.IDOf(now.Type)] == b.routes[abi.IDOf(l.Type)] {
+			current = append(current, now)
+		}
+	}
+	return current
+}

@@ -1,0 +1,170 @@
+package dispatch
+
+import (
+	"github.com/thwonk-host/thwonk/abi"
+)
+
+// faultText is all that a sender is told of a fault. The rest is in the log.
+const faultText = "a plugin could not handle it; the server's log says why"
+
+func (r *Room) listens(l *listener) bool {
+	if r.switched != nil {
+		if on, ok := r.switched[l.key]; ok {
+			return on
+		}
+	}
+	return !l.Dormant
+}
+
+// guard runs a message's guards. Their transactions stay open until the last
+// has spoken, because their effects stand only if the message passes.
+func (w *Worker) guard(m *message) {
+	if m.guarded || m.only != "" {
+		return
+	}
+	m.guarded = true
+	for _, l := range m.route.guards {
+		if !w.cascade.room.listens(l) {
+			continue
+		}
+		before := w.tx.mark()
+		result := w.call(l, m, m.account)
+		if result.outcome == passed {
+			continue
+		}
+		if result.outcome != vetoed && l.Optional {
+			continue
+		}
+		if result.outcome != vetoed {
+			w.tx.rollback(savepoint{})
+		} else if before != (savepoint{}) {
+			// The veto's effects may build on those of earlier guards, which
+			// must go. Running it again without them gives a set that can stand.
+			w.tx.rollback(savepoint{})
+			if w.call(l, m, m.account).outcome != vetoed {
+				w.tx.rollback(savepoint{})
+			}
+		}
+		m.stopped = true
+		m.refused = &RefusedError{Type: m.route.typ.Name, Reason: Vetoed, Text: result.text}
+		break
+	}
+	w.commit(m)
+}
+
+// act runs handlers and observers, then settles the message.
+func (w *Worker) act(m *message, listeners []*listener) {
+	room := w.cascade.room
+	for i, l := range listeners {
+		if m.stopped && (l.Phase == abi.Observe || m.refused.Reason == Vetoed) {
+			break
+		}
+		if (m.only != "" && m.only != l.plugin.Name) || !room.listens(l) {
+			continue
+		}
+		account := m.account
+		if l.at >= 0 {
+			start, end := m.route.typ.Body.FieldAt(m.data, l.at)
+			name := m.data[start+abi.LengthHeadSize : end]
+			if len(name) == 0 {
+				continue
+			}
+			held := w.held(name)
+			if held == nil {
+				if w.forward(m, string(name), listeners[i:]) {
+					return
+				}
+				continue
+			}
+			account = held.space.Account
+		}
+		w.actOnce(l, m, account)
+	}
+	if m.settled != nil || m.route.typ.Reply != nil {
+		w.settle(m)
+	}
+}
+
+func (w *Worker) actOnce(l *listener, m *message, account string) {
+	result := w.call(l, m, account)
+	if result.outcome == passed {
+		w.commit(m)
+		return
+	}
+	if l.Phase == abi.Observe || m.stopped {
+		return
+	}
+	if l.own || (m.refused == nil && m.route.typ.Reply != nil) {
+		m.stopped = l.own
+		m.refused = &RefusedError{Type: m.route.typ.Name, Reason: Failed, Text: result.text}
+		if result.outcome == refused {
+			m.refused.Reason = Rejected
+		}
+	}
+}
+
+// held returns the named account if its objects are within reach.
+func (w *Worker) held(name []byte) *account {
+	c := &w.cascade
+	if player := c.room.byAccount[string(name)]; player != nil {
+		return player.account
+	}
+	if c.account != nil && c.account.space.Account == string(name) {
+		return c.account
+	}
+	return nil
+}
+
+// forward runs listeners[0] at the account's holder. If the message's fate
+// depends on that listener, the message waits for it and forward returns true:
+// the remaining listeners run in a cascade of their own.
+func (w *Worker) forward(m *message, name string, listeners []*listener) (waits bool) {
+	l := listeners[0]
+	waits = l.Phase == abi.Handle && (l.own || m.route.typ.Reply != nil)
+	p := w.wrap(m)
+	if !waits {
+		p.settled, p.answered = nil, true
+	}
+	origin, originAccount := w.cascade.room, w.cascade.account
+	w.engine.accounts.post(w, name, letter{size: len(p.data), deliver: func(holder *Room, a *account) {
+		far := holder.worker
+		m := far.unwrap(holder, a, p)
+		if m == nil {
+			return
+		}
+		for _, l := range far.build.relink(listeners[:1]) {
+			far.actOnce(l, m, name)
+		}
+		if waits {
+			far.resume(origin, originAccount, far.wrap(m), listeners[1:])
+		}
+		far.drainFrom(1)
+	}})
+	return waits
+}
+
+// resume sends a message back to where it was, to meet its other listeners.
+func (w *Worker) resume(room *Room, at *account, p *parcel, listeners []*listener) {
+	proceed := func(room *Room, a *account) {
+		home := room.worker
+		if m := home.unwrap(room, a, p); m != nil {
+			home.act(m, home.build.relink(listeners))
+			home.drainFrom(1)
+		}
+	}
+	if at != nil {
+		w.engine.accounts.post(w, at.space.Account, letter{size: len(p.data), deliver: proceed})
+	} else {
+		w.postTo(room, len(p.data), proceed)
+	}
+}
+
+// postTo runs deliver in another room, counted as mail while it waits.
+func (w *Worker) postTo(room *Room, size int, deliver func(*Room, *account)) {
+	waiting := &w.engine.accounts.mailBytes
+	waiting.Add(int64(size + letterOverhead))
+	room.worker.Post(func() {
+		waiting.Add(-int64(size + letterOverhead))
+		deliver(room, nil)
+	})
+}

@@ -1,0 +1,178 @@
+package dispatch
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/registry"
+)
+
+// Client is the far end of a player. Its methods are called on the worker of
+// the room that it joins, and must not call back into dispatch.
+type Client interface {
+	// Joined comes before any Deliver.
+	Joined(player *Player)
+	// Deliver hands over a message. out is valid during the call only.
+	Deliver(out *Output)
+	// Dismiss is the last call, unless the client left first. It may come in
+	// place of Joined.
+	Dismiss(why Dismissal, text string)
+}
+
+// Dismissal says why the server ended a player's stay.
+type Dismissal uint8
+
+// The dismissals.
+const (
+	Shutdown Dismissal = iota
+	Replaced
+	Denied
+	Faulty
+)
+
+// Player is an account's stay in a room.
+type Player struct {
+	Account string
+	room    *Room
+	account *account
+	client  Client
+	// readyAt is the uptime until which the player is throttled.
+	readyAt time.Duration
+	// seated is true between passing the guards of Join and leaving.
+	seated bool
+	groups map[groupKey]struct{}
+}
+
+// Join seats an account, which CheckName has passed, in the room. It takes over
+// one hold on the room. If the account is already in a room, that stay ends
+// first. The client hears of the outcome later.
+func (r *Room) Join(account string, client Client) {
+	r.worker.engine.accounts.post(r.worker, account, letter{join: &Player{Account: account, room: r, client: client}})
+}
+
+// seat completes a join, once the room holds the account.
+func (p *Player) seat(a *account) {
+	room, w := p.room, p.room.worker
+	p.account, a.player = a, p
+	if room.closed {
+		p.turnAway(Shutdown, "the server is stopping")
+		return
+	}
+	if a.strikes.count(w.uptime) >= maxStrikes {
+		p.turnAway(Faulty, tooManyFaults)
+		return
+	}
+	if room.byAccount == nil {
+		room.byAccount = map[string]*Player{}
+	}
+	room.byAccount[p.Account] = p
+	m := w.begin(room, w.build.routes[joinType.ID])
+	m.data, m.account, m.cause = joinMessage(p.Account), p.Account, p.Account
+	// The guards run first and alone, since only a player who has passed them
+	// may receive anything.
+	if w.guard(m); m.refused != nil {
+		text := m.refused.Text
+		w.drain()
+		p.turnAway(Denied, text)
+		return
+	}
+	room.players, p.seated = append(room.players, p), true
+	p.client.Joined(p)
+	w.drain()
+}
+
+func (p *Player) turnAway(why Dismissal, text string) {
+	p.client.Dismiss(why, text)
+	p.vacate()
+}
+
+// Room returns the player's room.
+func (p *Player) Room() *Room { return p.room }
+
+// Wait returns how long the player's input should be left unread, because it
+// has caused faults or the server is behind.
+func (p *Player) Wait() time.Duration {
+	w := p.room.worker
+	if w.engine.accounts.mailBytes.Load() > maxMailBytes/2 {
+		return time.Millisecond
+	}
+	return max(0, p.readyAt-w.uptime)
+}
+
+// Submit runs a message from the player's client and all that follows from it.
+// The answer to a request carries tag. An error means that the message was not
+// one that a client may send, and nothing ran.
+func (p *Player) Submit(id abi.TypeID, payload []byte, tag uint64) error {
+	w := p.room.worker
+	if !p.seated {
+		return fmt.Errorf("%s is no longer in the room", p.Account)
+	}
+	m, err := w.admit(p.room, id, payload, abi.FromClient)
+	if err != nil {
+		return err
+	}
+	m.player, m.tag = p, tag
+	m.sender, m.account, m.cause = p.Account, p.Account, p.Account
+	w.drain()
+	w.deliverMail()
+	return nil
+}
+
+// admit validates a message from outside and begins a cascade with it.
+func (w *Worker) admit(room *Room, id abi.TypeID, payload []byte, origin abi.Origin) (*message, error) {
+	route := w.build.routes[id]
+	switch {
+	case route == nil:
+		return nil, fmt.Errorf("no message has the type ID %#08x", uint32(id))
+	case origin == abi.FromClient && !route.typ.FromClient:
+		return nil, fmt.Errorf(`clients may not send %s: its schema does not say from="client"`, route.typ.Name)
+	case route.typ.Schema == tickType.Schema:
+		return nil, fmt.Errorf("only the host sends %s", route.typ.Name)
+	case len(payload) > registry.MaxMessageBytes:
+		return nil, fmt.Errorf("%s is %d bytes; the limit is %d", route.typ.Name, len(payload), registry.MaxMessageBytes)
+	}
+	m := w.begin(room, route)
+	arena, err := route.typ.Body.Validate(w.cascade.arena, payload)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", route.typ.Name, err)
+	}
+	w.cascade.arena, m.data, m.origin, m.home = arena, arena, origin, room
+	return m, nil
+}
+
+// Leave ends the stay from the client's side.
+func (p *Player) Leave(reason string) {
+	if !p.seated {
+		return
+	}
+	p.seated = false
+	room, w := p.room, p.room.worker
+	room.players = slices.DeleteFunc(room.players, func(other *Player) bool { return other == p })
+	w.run1(room, &message{
+		route:    w.build.routes[leaveType.ID],
+		data:     leaveMessage(p.Account, reason),
+		envelope: envelope{account: p.Account, cause: p.Account},
+	})
+	p.vacate()
+}
+
+func (p *Player) dismiss(why Dismissal, text string) {
+	if p.seated {
+		p.client.Dismiss(why, text)
+		p.Leave(text)
+	}
+}
+
+// vacate hands the account to the worker's holder of offline accounts.
+func (p *Player) vacate() {
+	room, w := p.room, p.room.worker
+	p.account.player = nil
+	delete(room.byAccount, p.Account)
+	for key := range p.groups {
+		room.leaveGroup(key, p)
+	}
+	w.engine.accounts.move(p.account, w.offline)
+	room.Release()
+}

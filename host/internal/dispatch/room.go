@@ -1,0 +1,230 @@
+package dispatch
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/world"
+	"github.com/thwonk-host/thwonk/host/registry"
+)
+
+// Room is one world of objects with its players.
+type Room struct {
+	// Name is empty for a worker's holder of offline accounts.
+	Name   string
+	worker *Worker
+	// holds counts who keeps the room open. It is guarded by engine.mu.
+	holds int
+
+	place int // in worker.rooms
+	world world.World
+	// players is in the order of joining.
+	players   []*Player
+	byAccount map[string]*Player
+	// timers is keyed by plugin.
+	timers map[string]map[timerKey]*timer
+	// switched records, by key, the listeners that were switched on or off.
+	switched map[string]bool
+	groups   map[groupKey][]*Player
+	// sends holds the tagged sends that are not yet confirmed.
+	sends   map[sendKey]map[*Receipt]struct{}
+	closing *timer
+	closed  bool
+
+	random  rand.PCG
+	ticks   uint64
+	commits uint64
+}
+
+func newRoom(w *Worker, name string) *Room {
+	room := &Room{Name: name, worker: w}
+	room.random.Seed(rand.Uint64(), rand.Uint64())
+	return room
+}
+
+// Worker returns the worker that runs the room.
+func (r *Room) Worker() *Worker { return r.worker }
+
+// CheckName checks the name of a room or an account.
+func CheckName(what, name string) error {
+	if name == "" || len(name) > maxNameBytes || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+		return fmt.Errorf("the %s %.64q must be 1 to %d bytes of UTF-8 with no control characters", what, name, maxNameBytes)
+	}
+	return nil
+}
+
+// Hold opens the named room if need be, and keeps it open until Release. It
+// may be called from any goroutine.
+func (e *Engine) Hold(name string) (*Room, error) {
+	if err := CheckName("room name", name); err != nil {
+		return nil, err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	room := e.rooms[name]
+	if room == nil {
+		if len(e.rooms) >= e.config.Limits.Rooms {
+			return nil, fmt.Errorf("the server already has its limit of %d rooms", e.config.Limits.Rooms)
+		}
+		w := slices.MinFunc(e.workers, func(a, b *Worker) int { return cmp.Compare(a.roomCount, b.roomCount) })
+		w.roomCount++
+		room = newRoom(w, name)
+		e.rooms[name] = room
+		w.Post(room.open)
+	}
+	room.holds++
+	return room, nil
+}
+
+func (e *Engine) room(name string) *Room {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.rooms[name]
+}
+
+// Release undoes Hold. A room that nobody holds closes after a while. It may
+// be called from any goroutine.
+func (r *Room) Release() {
+	e := r.worker.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if r.holds--; r.holds == 0 {
+		r.worker.Post(func() {
+			if r.closing != nil {
+				r.worker.timers.remove(r.closing)
+			}
+			r.closing = r.worker.after(r.worker.limits.RoomLinger, r.closeIfUnheld)
+		})
+	}
+}
+
+func (r *Room) open() {
+	w := r.worker
+	r.place = len(w.rooms)
+	w.rooms = append(w.rooms, r)
+	for _, p := range w.build.plugins {
+		w.load(w.rooms[r.place:], p, false)
+	}
+}
+
+func (r *Room) closeIfUnheld() {
+	r.closing = nil
+	e := r.worker.engine
+	e.mu.Lock()
+	unheld := r.holds == 0 && !r.closed
+	if unheld {
+		delete(e.rooms, r.Name)
+		r.worker.roomCount--
+	}
+	e.mu.Unlock()
+	if unheld {
+		r.close()
+	}
+}
+
+func (r *Room) close() {
+	w := r.worker
+	for len(r.players) > 0 {
+		r.players[len(r.players)-1].dismiss(Shutdown, "the server is stopping")
+	}
+	for _, p := range w.build.plugins {
+		r.unload(p)
+	}
+	// One plugin's Unload can make another set a timer.
+	for plugin := range r.timers {
+		r.forget(plugin)
+	}
+	r.closed = true
+	r.world.Room.Discard()
+	last := w.rooms[len(w.rooms)-1]
+	last.place, w.rooms[r.place] = r.place, last
+	w.rooms = slices.Delete(w.rooms, len(w.rooms)-1, len(w.rooms))
+}
+
+func (w *Worker) closeRooms() {
+	for len(w.rooms) > 0 {
+		w.rooms[len(w.rooms)-1].close()
+	}
+}
+
+// load tells a plugin that it has started in these rooms and, unless an
+// earlier version of it knew, who is there.
+func (w *Worker) load(rooms []*Room, p *linked, reload bool) {
+	data := loadMessage(reload)
+	for _, room := range rooms {
+		room.tell(p, loadType, data, "")
+		if !reload {
+			for _, player := range slices.Clone(room.players) {
+				room.tell(p, joinType, joinMessage(player.Account), player.Account)
+			}
+		}
+	}
+}
+
+func (r *Room) unload(p *linked) {
+	r.tell(p, unloadType, appendHead(nil, unloadType), "")
+	r.forget(p.Name)
+}
+
+// forget drops a plugin's timers, groups and subscriptions. Its objects stay.
+func (r *Room) forget(plugin string) {
+	for _, t := range r.timers[plugin] {
+		r.stopTimer(t)
+	}
+	delete(r.timers, plugin)
+	for key, members := range r.groups {
+		if key.plugin == plugin {
+			for _, player := range slices.Clone(members) {
+				r.leaveGroup(key, player)
+			}
+		}
+	}
+	for key := range r.switched {
+		if strings.HasPrefix(key, plugin+"/") {
+			delete(r.switched, key)
+		}
+	}
+}
+
+// tell sends one of the host's messages to a single plugin.
+func (r *Room) tell(p *linked, typ *registry.Type, data []byte, account string) {
+	w := r.worker
+	route := w.build.routes[typ.ID]
+	if len(route.actors) > 0 {
+		w.run1(r, &message{route: route, data: data, envelope: envelope{account: account}, only: p.Name})
+	}
+}
+
+func (r *Room) tick(route *route, step time.Duration, buffer []byte) {
+	r.ticks++
+	w := r.worker
+	m := w.begin(r, route)
+	m.data = w.cascade.keep(tickMessage(buffer, r.ticks, float32(step.Seconds())))
+	w.drain()
+}
+
+// Emit sends the operator's message to the room and runs all that follows from
+// it. An error means that the message was not valid. Otherwise settled, if not
+// nil, gets the outcome, on the room's worker: at once, unless the handler runs
+// at another holder.
+func (r *Room) Emit(id abi.TypeID, payload []byte, settled func(Answer)) error {
+	w := r.worker
+	if r.closed {
+		return ErrClosed
+	}
+	m, err := w.admit(r, id, payload, abi.FromOperator)
+	if err != nil {
+		return err
+	}
+	m.settled = settled
+	w.drain()
+	w.deliverMail()
+	return nil
+}

@@ -1,0 +1,93 @@
+package dispatch
+
+import (
+	"fmt"
+	"sync"
+	"time"
+)
+
+// swap is a build together with its instances, ready for the workers to adopt.
+type swap struct {
+	build *Build
+	// instances holds one instance of each plugin for each worker.
+	instances map[*Plugin][]*instance
+	adopted   sync.WaitGroup
+	// pauses is how long each worker took to switch.
+	pauses []time.Duration
+}
+
+// Install starts the instances that build lacks, then has every worker switch
+// to it between two cascades. It returns the longest pause of any worker. After
+// an error the old build runs on.
+func (e *Engine) Install(build *Build) (pause time.Duration, err error) {
+	e.installing.Lock()
+	defer e.installing.Unlock()
+	select {
+	case <-e.stop:
+		return 0, ErrClosed
+	default:
+	}
+	old := e.latest.Load()
+	next := &swap{build: build, instances: map[*Plugin][]*instance{}, pauses: make([]time.Duration, len(e.workers))}
+	for _, p := range build.plugins {
+		instances := old.instances[p.Plugin]
+		if instances == nil {
+			instances, err = startInstances(p.program, len(e.workers))
+		}
+		if err != nil {
+			next.closeInstances(old)
+			return 0, fmt.Errorf("plugin %s (%s) did not start: %w", p.Name, p.File, err)
+		}
+		next.instances[p.Plugin] = instances
+	}
+	next.adopted.Add(len(e.workers))
+	e.latest.Store(next)
+	for _, w := range e.workers {
+		w.Wake()
+	}
+	next.adopted.Wait()
+	old.closeInstances(next)
+	for _, took := range next.pauses {
+		pause = max(pause, took)
+	}
+	return pause, nil
+}
+
+// closeInstances closes those that keep, which may be nil, does not share.
+func (s *swap) closeInstances(keep *swap) {
+	for plugin, instances := range s.instances {
+		if keep == nil || keep.instances[plugin] == nil {
+			closeInstances(instances)
+		}
+	}
+}
+
+// adopt switches to the latest build, if it is not running already.
+func (w *Worker) adopt() {
+	next := w.engine.latest.Load()
+	if next == w.swap {
+		return
+	}
+	began := w.engine.config.Now()
+	old := w.build
+	for _, p := range old.plugins {
+		if next.build.plugin(p.Name) == nil {
+			for _, room := range w.rooms {
+				room.unload(p)
+			}
+			w.offline.forget(p.Name)
+		}
+	}
+	w.swap, w.build, w.instances = next, next.build, nil
+	w.cascade.queue, w.tx.recentClass = nil, nil
+	for _, p := range w.build.plugins {
+		w.instances = append(w.instances, next.instances[p.Plugin][w.index])
+	}
+	for _, p := range w.build.plugins {
+		if before := old.plugin(p.Name); before == nil || before.Plugin != p.Plugin {
+			w.load(w.rooms, p, before != nil)
+		}
+	}
+	next.pauses[w.index] = w.engine.config.Now().Sub(began)
+	next.adopted.Done()
+}

@@ -1,0 +1,175 @@
+package dispatch
+
+import (
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// idleSleep is how long a worker with nothing due sleeps.
+const idleSleep = time.Hour
+
+// Network carries the traffic of one worker's clients. The worker calls it on
+// its own goroutine, once in each pass.
+type Network interface {
+	// Receive submits what clients have sent.
+	Receive(now time.Time)
+	// Flush sends what is waiting, and returns when it next has work, or zero.
+	Flush(now time.Time) time.Time
+}
+
+// Worker runs rooms on one goroutine, with one instance of each plugin. Post,
+// Do and Wake may be called from anywhere. Everything else of the worker, its
+// rooms and their players belongs to that goroutine.
+type Worker struct {
+	engine *Engine
+	index  int
+	limits Limits
+	log    *slog.Logger
+	wake   chan struct{}
+
+	mu     sync.Mutex
+	posted []func()
+	// mailed lists the accounts held here that have mail.
+	mailed  []*account
+	hasMail atomic.Bool
+	// roomCount is guarded by engine.mu.
+	roomCount int
+
+	network   Network
+	swap      *swap
+	build     *Build
+	instances []*instance
+	rooms     []*Room
+	// offline holds the accounts that are in no room.
+	offline *Room
+	timers  timerQueue
+
+	now time.Time
+	// uptime is now on the monotonic clock, which timers follow.
+	uptime   time.Duration
+	lastTick time.Duration
+
+	cascade cascade
+	tx      transaction
+}
+
+func newWorker(e *Engine, index int, first *swap) *Worker {
+	w := &Worker{
+		engine: e, index: index, limits: e.config.Limits, log: e.config.Log,
+		wake: make(chan struct{}, 1), swap: first, build: first.build,
+	}
+	w.offline = newRoom(w, "")
+	w.tx.worker = w
+	w.tx.call.Host = &w.tx
+	w.tx.objects.MaxObjects = w.limits.Objects
+	return w
+}
+
+// Index is the worker's place in Engine.Workers.
+func (w *Worker) Index() int { return w.index }
+
+// SetNetwork gives the worker its network.
+func (w *Worker) SetNetwork(network Network) { w.network = network }
+
+// Build returns the build that the worker is running.
+func (w *Worker) Build() *Build { return w.build }
+
+// Wake makes the worker take another pass.
+func (w *Worker) Wake() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Post runs task on the worker, between cascades and in the order posted.
+func (w *Worker) Post(task func()) {
+	w.mu.Lock()
+	w.posted = append(w.posted, task)
+	w.mu.Unlock()
+	w.Wake()
+}
+
+// Do is like Post, but waits. It must not be called on a worker.
+func (w *Worker) Do(task func()) error {
+	done := make(chan struct{})
+	w.Post(func() {
+		task()
+		close(done)
+	})
+	select {
+	case <-done:
+		return nil
+	case <-w.engine.stop:
+		return ErrClosed
+	}
+}
+
+func (w *Worker) run() {
+	alarm := time.NewTimer(idleSleep)
+	defer alarm.Stop()
+	for {
+		alarm.Reset(w.pass())
+		select {
+		case <-w.wake:
+		case <-alarm.C:
+		case <-w.engine.stop:
+			return
+		}
+	}
+}
+
+// pass does all that is due and returns how long the worker may sleep.
+func (w *Worker) pass() time.Duration {
+	w.mu.Lock()
+	tasks := w.posted
+	w.posted = nil
+	w.mu.Unlock()
+	w.readClock()
+	w.adopt()
+	for _, task := range tasks {
+		task()
+	}
+	w.deliverMail()
+	if w.network != nil {
+		w.network.Receive(w.now)
+	}
+	w.fireTimers()
+	due := min(w.tick(), w.timers.next(w.uptime+idleSleep))
+	w.readClock()
+	sleep := due - w.uptime
+	if w.network != nil {
+		if next := w.network.Flush(w.now); !next.IsZero() {
+			sleep = min(sleep, next.Sub(w.now))
+		}
+	}
+	return sleep
+}
+
+func (w *Worker) readClock() {
+	w.now = w.engine.config.Now()
+	w.uptime = w.now.Sub(w.engine.started)
+	w.tx.call.Now = w.now.UnixNano()
+}
+
+// tick sends the rooms a tick if one is due, and returns when the next is. A
+// late worker skips ticks and reports the longer step, rather than fall
+// further behind.
+func (w *Worker) tick() time.Duration {
+	period := time.Second / time.Duration(w.engine.config.TickRate)
+	step := (w.uptime - w.lastTick).Truncate(period)
+	w.lastTick += step
+	route := w.build.routes[tickType.ID]
+	if len(route.actors) == 0 || len(w.rooms) == 0 {
+		return w.uptime + idleSleep
+	}
+	if step > 0 {
+		var buffer [32]byte
+		for _, room := range w.rooms {
+			room.tick(route, step, buffer[:0])
+		}
+	}
+	return w.lastTick + period
+}

@@ -1,0 +1,91 @@
+package world
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/thwonk-host/thwonk/abi"
+)
+
+// table is the objects of one class in one space.
+type table struct {
+	class  abi.TypeID
+	space  *Space
+	budget *Budget
+	// objects is in ID order. Destroyed ones stay until sweep, so that
+	// destroying costs the same in any place and can be undone.
+	objects  []*Object
+	dead     int
+	byNumber map[uint64]*Object
+	byText   map[string]*Object
+}
+
+// keyNumber packs a canonical integer or enum. The keys of a class are all of
+// one width, so the packing is unambiguous.
+func keyNumber(key []byte) (number uint64, ok bool) {
+	if key[0] == abi.Str32 {
+		return 0, false
+	}
+	if len(key) == 9 {
+		return abi.Load64(key), true
+	}
+	for _, b := range key[1:] {
+		number = number<<8 | uint64(b)
+	}
+	return number, true
+}
+
+func (t *table) find(key []byte) *Object {
+	if number, ok := keyNumber(key); ok {
+		return t.byNumber[number]
+	}
+	return t.byText[string(key)]
+}
+
+func (t *table) link(object *Object) {
+	key := object.key()
+	if key == nil {
+		return
+	}
+	if number, ok := keyNumber(key); ok {
+		if t.byNumber == nil {
+			t.byNumber = map[uint64]*Object{}
+		}
+		t.byNumber[number] = object
+		return
+	}
+	if t.byText == nil {
+		t.byText = map[string]*Object{}
+	}
+	t.byText[string(key)] = object
+}
+
+func (t *table) unlink(object *Object) {
+	key := object.key()
+	if key == nil {
+		return
+	}
+	if number, ok := keyNumber(key); ok {
+		delete(t.byNumber, number)
+	} else {
+		delete(t.byText, string(key))
+	}
+}
+
+func (t *table) after(id uint64) []*Object {
+	return t.objects[sort.Search(len(t.objects), func(i int) bool { return t.objects[i].ID > id }):]
+}
+
+func (t *table) sweep() {
+	// A queue destroys from the front; trimming there keeps its first object
+	// one step away.
+	for len(t.objects) > 0 && t.objects[0].dead {
+		t.objects[0] = nil
+		t.objects = t.objects[1:]
+		t.dead--
+	}
+	if t.dead > len(t.objects)/2 {
+		t.objects = slices.DeleteFunc(t.objects, func(object *Object) bool { return object.dead })
+		t.dead = 0
+	}
+}

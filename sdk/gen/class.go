@@ -1,0 +1,105 @@
+package gen
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/thwonk-host/thwonk/host/registry"
+)
+
+// classMethods are the names that a generated class keeps for itself.
+var classMethods = []string{"Ref", "Destroy"}
+
+func (f *goFile) class(typ *registry.Type) {
+	name := f.declare(typeName(typ), typ.Line)
+	f.describe(name, "a class", typ.Doc)
+	f.line("// A value is a handle on one object, of use until its listener returns.")
+	f.line("type %s struct{ object plugin.Object }\n", name)
+	f.line("// Ref returns the object's ID.\nfunc (o %s) Ref() abi.Ref { return o.object.Ref() }\n", name)
+	f.line("// Destroy destroys the object.\nfunc (o %s) Destroy() { o.object.Destroy() }\n", name)
+	for i, field := range typ.Body.Fields {
+		if field.Retired {
+			continue
+		}
+		f.getter(name, i, field)
+		if i != typ.Key && field.Shape.Kind != registry.KindOwnsMany {
+			f.setter(name, i, field)
+		}
+	}
+	f.queries(name, typ)
+}
+
+// inPlace returns how to spell a field that is a scalar at a fixed offset.
+func inPlace(field *registry.Field) (scalar, bool) {
+	s, ok := scalarOf(field.Shape)
+	return s, ok && field.Offset >= 0
+}
+
+func (f *goFile) getter(class string, index int, field *registry.Field) {
+	name := fieldName(field, classMethods)
+	f.declare(class+"."+name, field.Line)
+	f.line("// %s returns the field %s.", name, field.Name)
+	f.doc(field.Doc)
+	if s, ok := scalarOf(field.Shape); ok {
+		bytes := fmt.Sprintf("o.object.Field(%d)", index)
+		if field.Offset >= 0 {
+			bytes = fmt.Sprintf("o.object.Row()[%d:%d]", field.Offset, field.Offset+field.Shape.Size)
+		}
+		f.line("func (o %s) %s() %s { return %s }\n", class, name, s.goType, fmt.Sprintf(s.load, bytes))
+		return
+	}
+	f.line("func (o %s) %s() (v %s) {", class, name, goType(field.Shape))
+	f.line("func(b []byte, keeper *abi.Keeper) []byte {")
+	f.loadValue(field.Shape, "v")
+	f.line("return b\n}(o.object.Field(%d), o.object.Keeper())\nreturn v\n}\n", index)
+}
+
+func (f *goFile) setter(class string, index int, field *registry.Field) {
+	name := "Set" + exported(field.Name)
+	f.declare(class+"."+name, field.Line)
+	f.line("// %s changes the field %s.\nfunc (o %s) %[1]s(v %[4]s) {", name, field.Name, class, goType(field.Shape))
+	if s, ok := inPlace(field); ok {
+		f.line(s.store+"\n}\n", fmt.Sprintf("o.object.Edit(%d, %d, %d)", index, field.Offset, field.Offset+field.Shape.Size), "v")
+		return
+	}
+	f.line("b := o.object.Buffer()")
+	f.appendValue(field.Shape, "v")
+	f.line("o.object.Set(%d, b)\n}\n", index)
+}
+
+// queries writes the functions that find and create a class's objects.
+func (f *goFile) queries(name string, typ *registry.Type) {
+	f.imports["iter"] = true
+	scope, account, params, which := "the room's", `""`, "", "first "+name
+	if typ.PerAccount {
+		scope, account, params = "the account's", "account", ", account string"
+	}
+	keyParam, argument := "", "append(%s, abi.Nil)"
+	if typ.Key >= 0 {
+		shape := typ.Body.Fields[typ.Key].Shape
+		keyParam, argument, which = ", key "+goType(shape), appended(shape, "%s", "key"), name+" with that key"
+	}
+	query := func(op, account string) string {
+		return "tx.EndQuery(" + strings.Replace(argument, "%s", fmt.Sprintf("tx.BeginQuery(abi.%s, %#08x, %s)", op, uint32(typ.ID), account), 1) + ")"
+	}
+	function := func(prefix, doc, params, query string, mayMiss bool) {
+		f.line("// %s %s.", f.declare(prefix+name, typ.Line), doc)
+		if mayMiss {
+			f.line("func %s%s(tx *plugin.Tx%s) (%[2]s, bool) {\nobject, ok := %[4]s\nreturn %[2]s{object}, ok\n}\n", prefix, name, params, query)
+		} else {
+			f.line("func %s%s(tx *plugin.Tx%s) %[2]s {\nobject, _ := %[4]s\nreturn %[2]s{object}\n}\n", prefix, name, params, query)
+		}
+	}
+	function("New", "adds a "+name+" to "+scope+" objects", params+keyParam, query("OpCreate", account), false)
+	function("Find", "returns "+scope+" "+which+", if there is one", params+keyParam, query("OpFind", account), true)
+	function("Ensure", "returns "+scope+" "+which+", which it creates if need be", params+keyParam, query("OpEnsure", account), false)
+	if typ.PerAccount {
+		function("My", "is Ensure"+name+" for tx.Account()", keyParam, query("OpEnsure", `""`), false)
+	}
+	function("Get", "returns the "+name+" that ref refers to, if it is within reach", ", ref abi.Ref",
+		fmt.Sprintf(`tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpGet, %#08x, ""), abi.Uint64, uint64(ref)))`, uint32(typ.ID)), true)
+
+	f.line("// %s visits %s %s objects in the order of their creation.", f.declare("Each"+name, typ.Line), scope, name)
+	f.line("func Each%s(tx *plugin.Tx%s) iter.Seq[%[1]s] {\nreturn func(yield func(%[1]s) bool) {", name, params)
+	f.line("for object := range tx.Scan(%#08x, %s) {\nif !yield(%s{object}) {\nreturn\n}\n}\n}\n}\n", uint32(typ.ID), account, name)
+}

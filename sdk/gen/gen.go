@@ -1,0 +1,94 @@
+// Package gen turns a schema into typed Go, and builds plugins. It is what
+// thwonk gen and thwonk build run.
+//
+// It imports abi and registry.
+package gen
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/thwonk-host/thwonk/host/registry"
+)
+
+// The files of a folder that holds a schema.
+const (
+	SchemaFile = "schema.xml"
+	LockFile   = "schema.lock"
+	GoFile     = "schema_gen.go"
+)
+
+// Plan reads the schema in dir, checks it against the lock file, and returns
+// the files whose content would change, by path.
+func Plan(dir string) (map[string][]byte, error) {
+	schemaPath, lockPath := filepath.Join(dir, SchemaFile), filepath.Join(dir, LockFile)
+	text, err := os.ReadFile(schemaPath)
+	if err != nil {
+		return nil, err
+	}
+	absolute, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	schema, err := registry.ParseNamed(schemaPath, filepath.Base(absolute), text)
+	if err != nil {
+		return nil, err
+	}
+	locked, err := os.ReadFile(lockPath)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	lock, err := registry.ReadLock(lockPath, locked)
+	if err != nil {
+		return nil, err
+	}
+	if err := lock.Accept(schema); err != nil {
+		return nil, fmt.Errorf("%w\nIf nothing built from the old schema is in use, delete %s to start afresh", err, lockPath)
+	}
+	source, err := Go(schema, packageName(dir, schema))
+	if err != nil {
+		return nil, err
+	}
+	changed := map[string][]byte{}
+	for path, content := range map[string][]byte{lockPath: lock.Bytes(), filepath.Join(dir, GoFile): source} {
+		if old, _ := os.ReadFile(path); !bytes.Equal(old, content) {
+			changed[path] = content
+		}
+	}
+	return changed, nil
+}
+
+// Generate writes what Plan returns.
+func Generate(dir string) error {
+	files, err := Plan(dir)
+	for path, content := range files {
+		err = errors.Join(err, os.WriteFile(path, content, 0o644))
+	}
+	return err
+}
+
+// packageName is that of the Go files in dir, or else the schema's name.
+func packageName(dir string, schema *registry.Schema) string {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		name := entry.Name()
+		if name == GoFile || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+			continue
+		}
+		if file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(dir, name), nil, parser.PackageClauseOnly); err == nil {
+			return file.Name.Name
+		}
+	}
+	name := strings.ToLower(strings.ReplaceAll(schema.Name, "-", ""))
+	if !token.IsIdentifier(name) {
+		return "types" + name
+	}
+	return name
+}

@@ -1,0 +1,29 @@
+package plugin
+
+import "github.com/thwonk-host/thwonk/abi"
+
+// Dynamic is a message of a type that is known only by name. Fields that are
+// left out take their defaults.
+//
+// In a message received, integers are int64 (or uint64 above that range),
+// floats are float64, enums are their names, structs are map[string]any, and
+// lists and vectors are []any.
+type Dynamic struct {
+	// Type is qualified, as in "arena.Kill".
+	Type   string
+	Fields map[string]any
+}
+
+// PostTo implements Message.
+func (m Dynamic) PostTo(tx *Tx, route Route) {
+	tx.EndPost(abi.AppendAny(tx.BeginPost(route, abi.IDOf(m.Type)), m.Fields))
+}
+
+// On declares a listener for the type with that qualified name.
+func On(typeName string, phase Phase, listen func(*Tx, Dynamic) error, options ...Option) Listener {
+	named := Option{apply: func(l *abi.Listener) { l.Named = true }}
+	return Register(&abi.TypeInfo{Name: typeName}, phase, func(tx *Tx, b []byte) error {
+		fields, _ := abi.LoadAny(b)
+		return listen(tx, Dynamic{Type: typeName, Fields: fields.(map[string]any)})
+	}, append([]Option{named}, options...))
+}

@@ -1,0 +1,40 @@
+//go:build !wasip1
+
+package plugin
+
+import "github.com/thwonk-host/thwonk/abi"
+
+// link reaches the host by plain calls, as the Wasm import would.
+type link struct {
+	host abi.Host
+	last []byte
+}
+
+func (l *link) exchange(request, answer []byte) int {
+	if len(request) > 0 {
+		var ok bool
+		if l.last, ok = l.host.Exchange(request); !ok {
+			return -1
+		}
+	}
+	copy(answer, l.last)
+	return len(l.last)
+}
+
+type nativeGuest struct {
+	plugin *Plugin
+	tx     Tx
+}
+
+// Start makes an instance that runs the listeners natively, with no sandbox
+// and no deadline. The host calls it once for each worker, so listeners may run
+// concurrently.
+func (p *Plugin) Start(func()) (abi.Guest, error) { return &nativeGuest{plugin: p}, nil }
+
+func (g *nativeGuest) Handle(call *abi.Call) ([]byte, error) {
+	g.tx.link.host = call.Host
+	g.tx.run(g.plugin.functions[call.Listener], call.Message, call.Envelope)
+	return g.tx.out, nil
+}
+
+func (g *nativeGuest) Close() {}

@@ -1,0 +1,53 @@
+//go:build wasip1
+
+package plugin
+
+import (
+	_ "time/tzdata" // A guest has no files to read time zones from.
+	"unsafe"
+)
+
+// The one transaction and inbox of this instance.
+var (
+	current Tx
+	inbox   []byte
+	// described keeps the manifest alive while the host reads it.
+	described []byte
+)
+
+//go:wasmimport thwonk_v1 refuel
+func refuel()
+
+//go:wasmimport thwonk_v1 exchange
+//go:noescape
+func exchange(request *byte, requestLen uint32, answer *byte, answerCap uint32) int32
+
+type link struct{}
+
+func (link) exchange(request, answer []byte) int {
+	return int(exchange(unsafe.SliceData(request), uint32(len(request)), unsafe.SliceData(answer), uint32(len(answer))))
+}
+
+func span(b []byte) uint64 {
+	return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(b))))<<32 | uint64(len(b))
+}
+
+//go:wasmexport thwonk_describe
+func describe() uint64 {
+	// The linker drops an import that nothing calls.
+	refuel()
+	described = program.Manifest().Encode()
+	return span(described)
+}
+
+//go:wasmexport thwonk_reserve
+func reserve(size uint32) *byte {
+	inbox = make([]byte, size)
+	return unsafe.SliceData(inbox)
+}
+
+//go:wasmexport thwonk_handle
+func handle(listener, messageLen, envelopeLen uint32) uint64 {
+	current.run(program.functions[listener], inbox[:messageLen], inbox[messageLen:messageLen+envelopeLen])
+	return span(current.out)
+}
