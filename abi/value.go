@@ -34,6 +34,10 @@ type Ext struct {
 // time.Time, Ext, []any and map[string]any, or map[any]any if a key is an
 // integer.
 func DecodeValue(b []byte) (value any, rest []byte, err error) {
+	// Head bounds each count alone. Nested arrays could each claim the same bytes.
+	if Size(b) < 0 {
+		return nil, nil, errMalformed
+	}
 	return decodeValue(b, 0)
 }
 
@@ -177,6 +181,9 @@ func appendMap(b []byte, value reflect.Value, depth int) ([]byte, error) {
 	pairs := make([][]byte, 0, value.Len())
 	for entry := value.MapRange(); entry.Next(); {
 		pair, err := appendValue(nil, entry.Key().Interface(), depth+1)
+		if kind, _, _ := Head(pair); err == nil && kind != KindString && kind != KindUint && kind != KindNegative {
+			err = errMapKey
+		}
 		if err == nil {
 			pair, err = appendValue(pair, entry.Value().Interface(), depth+1)
 		}

@@ -63,8 +63,8 @@ func (s *Shape) FieldAt(canonical []byte, index int) (start, end int) {
 	return start, start + f.Shape.sizeOf(canonical[start:])
 }
 
-// Default returns the canonical form of a struct with every field at its
-// default. The caller must not change it.
+// Default returns the canonical value nearest zero, or for a struct that with
+// every field at its default. The caller must not change it.
 func (s *Shape) Default() []byte { return s.zero }
 
 // Adapt appends a value of one version of a shape in the layout of another

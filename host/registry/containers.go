@@ -53,12 +53,21 @@ func (v *validator) field(dst []byte, f *Field) ([]byte, *fault) {
 
 func (v *validator) fieldsInOrder(dst []byte, s *Shape, n int) (_ []byte, problem *fault) {
 	dst = abi.Append16(dst, abi.Array16, uint16(len(s.Fields)))
-	for i, f := range s.Fields {
-		if i >= n {
-			dst = append(dst, f.Default...)
-		} else if dst, problem = v.field(dst, f); problem != nil {
+	given := min(n, len(s.Fields))
+	for i := 0; i < given; i++ {
+		if s.steps[1+i].action != stop {
+			var done int
+			if dst, done = v.usual(dst, s.steps[1+i:1+given]); i+done == given {
+				break
+			}
+			i += done
+		}
+		if dst, problem = v.field(dst, s.Fields[i]); problem != nil {
 			return nil, problem
 		}
+	}
+	for _, missing := range s.Fields[given:] {
+		dst = append(dst, missing.Default...)
 	}
 	for i := len(s.Fields); i < n; i++ {
 		if problem := v.freeForm(); problem != nil {
@@ -115,11 +124,17 @@ func (v *validator) fieldsByName(dst []byte, s *Shape, n int) (_ []byte, problem
 }
 
 func (v *validator) elements(dst []byte, s *Shape, n int) (_ []byte, problem *fault) {
-	for i := range n {
-		if dst, problem = v.value(dst, s.Elem); problem != nil {
-			return nil, problem.inElement(i)
+	for i := 0; i < n; {
+		done := 0
+		if s.steps[0].action != stop {
+			dst, done = v.usual(dst, s.steps[:min(n-i, elementBatch)])
 		}
-		if len(dst) > v.limit {
+		if done == 0 {
+			if dst, problem = v.value(dst, s.Elem); problem != nil {
+				return nil, problem.inElement(i)
+			}
+		}
+		if i += max(done, 1); len(dst) > v.limit {
 			return nil, tooLarge()
 		}
 	}

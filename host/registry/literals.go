@@ -153,7 +153,7 @@ func (p *parser) defaultOf(e *element, s *Shape) []byte {
 	}
 	canonical, err := s.Validate(nil, value)
 	if err != nil {
-		p.fail(e, "change the default to a value that the field allows: %w", err)
+		p.fail(e, "bad default: %w; give a value that the field allows", err)
 	}
 	return slices.Clip(canonical)
 }

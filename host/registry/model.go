@@ -2,6 +2,9 @@
 // and the rules by which they may change. Everything that it returns is
 // immutable and safe to share between goroutines.
 //
+// The functions on values append to dst and allocate only to grow it. They may
+// use its spare capacity as scratch space.
+//
 // It imports abi and no other package of this module.
 package registry
 
@@ -199,6 +202,9 @@ type Shape struct {
 	// many shapes it holds once every struct is written out.
 	depth, weight int
 	holdsRetired  bool
+	// steps and flat serve the validator's short cut; see plan.
+	steps []step
+	flat  bool
 }
 
 // kinds describes each Kind: its name in a schema, its canonical size if that

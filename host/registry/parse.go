@@ -70,7 +70,9 @@ type parser struct {
 	// that is still being built.
 	shapes map[*element]*Shape
 	// inverses waits until every class has its fields.
-	inverses             []inverse
+	inverses []inverse
+	// building counts the structs that wait for a struct inside them.
+	building             int
 	weight, defaultBytes int
 }
 

@@ -20,6 +20,8 @@ var builtins = func() map[string]Kind {
 	return byName
 }()
 
+const tooDeepFormat = "this <%s> nests more than %d deep; flatten it"
+
 // newShape returns the widest shape of a kind.
 func newShape(kind Kind) *Shape {
 	s := &Shape{Kind: kind, Size: kinds[kind].size, Inverse: -1, enclosing: 1, weight: 1}
@@ -119,6 +121,7 @@ func (p *parser) enumOf(e *element) *Shape {
 	}
 	s.high = uint64(len(s.Values) - 1)
 	s.zero = s.nearestZero()
+	s.plan()
 	return s
 }
 
@@ -175,11 +178,12 @@ func (p *parser) layOut(e *element, s *Shape) {
 		layout = f.Shape.appendLayout(layout)
 	}
 	s.zero, s.Size, s.layout = slices.Clip(s.zero), max(offset, 0), sha256.Sum256(layout)
+	s.plan()
 	p.weight += s.weight
 	p.defaultBytes += len(s.zero)
 	switch {
 	case s.enclosing+s.depth > abi.MaxDepth:
-		p.fail(e, "this <%s> nests more than %d deep; flatten it", e.tag, abi.MaxDepth)
+		p.fail(e, tooDeepFormat, e.tag, abi.MaxDepth)
 	case p.weight > maxSchemaWeight:
 		p.fail(e, "with every struct written out, the schema has more than %d fields; nest fewer structs or split the schema", maxSchemaWeight)
 	case p.defaultBytes > maxSchemaDefaultBytes:
@@ -263,8 +267,11 @@ func (p *parser) fieldShape(e *element) *Shape {
 	if s.Elem != nil {
 		s.contain(s.Elem)
 	}
-	if s.zero == nil {
-		s.zero = s.nearestZero()
+	for _, part := range []*Shape{s, s.Key, s.Elem} {
+		if part != nil && part.Name == "" { // a declared shape is finished already
+			part.zero = part.nearestZero()
+			part.plan()
+		}
 	}
 	return s
 }
@@ -290,7 +297,7 @@ func (p *parser) shapeNamed(e *element, attribute, lengthAttribute string) *Shap
 	case builtin:
 		s = newShape(kind)
 	case name == "":
-		p.fail(e, `this field needs %s="...", naming a type such as int or string`, attribute)
+		p.fail(e, `this field needs %s="..."; add it, naming a type such as int or string`, attribute)
 	case target == nil:
 		choices := append(p.declaredNames("struct", "enum"), slices.Sorted(maps.Keys(builtins))...)
 		p.fail(e, "there is no type %s; %s", quote(name), suggest(name, choices))
@@ -300,8 +307,12 @@ func (p *parser) shapeNamed(e *element, attribute, lengthAttribute string) *Shap
 		p.fail(e, "%s is a message; declare a <struct> for fields that several types share", name)
 	case started && built == nil:
 		p.fail(e, "the struct %s contains itself; use a class with a ref, or the type any", name)
+	case p.building > abi.MaxDepth:
+		p.fail(e, tooDeepFormat, e.tag, abi.MaxDepth)
 	default:
+		p.building++
 		s = p.declaredShape(target)
+		p.building--
 	}
 	if s.Kind.hasLength() {
 		s.Length = p.count(e, lengthAttribute, 1, MaxMessageBytes, s.Length)
