@@ -1,11 +1,9 @@
 package dispatch
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/registry"
@@ -62,8 +60,8 @@ type cascade struct {
 	length int
 	// arena holds the bytes of the messages.
 	arena []byte
-	// shared counts the cascade's messages once it has spread to other holders.
-	shared *atomic.Int64
+	// shared is set once the cascade has spread to other holders.
+	shared *spread
 	// account is the one that the cascade was mailed to.
 	account *account
 	// overran says that the cascade has been charged for passing a cap.
@@ -155,7 +153,7 @@ func (w *Worker) checkRoomFor(more int, parent *message, next *registry.Type) er
 	c := &w.cascade
 	count := c.length + more
 	if c.shared != nil {
-		count += int(c.shared.Load())
+		count += int(c.shared.messages.Load())
 	}
 	if count <= w.limits.Cascade && w.tx.call.Spent <= w.limits.CascadeTime {
 		return nil
@@ -183,49 +181,3 @@ func chain(parent *message, next *registry.Type) string {
 	return strings.Join(names, " -> ")
 }
 
-// parcel is a message that has left its cascade, for another holder or a later
-// time. It owns its bytes.
-type parcel struct {
-	message
-	shared *atomic.Int64
-}
-
-// wrap makes a parcel that still counts against the running cascade's cap.
-func (w *Worker) wrap(m *message) *parcel {
-	c := &w.cascade
-	if c.shared == nil {
-		c.shared = new(atomic.Int64)
-	}
-	c.shared.Add(1)
-	p := &parcel{message: *m, shared: c.shared}
-	p.data, p.parent = bytes.Clone(m.data), nil
-	return p
-}
-
-// unwrap begins a cascade with the parcel's message, in the shape that the
-// running build gives its type. If the type has gone, it returns nil.
-func (w *Worker) unwrap(room *Room, a *account, p *parcel) *message {
-	was := p.route.typ
-	route := w.build.routes[was.ID]
-	if route == nil || room.closed {
-		p.refused = &RefusedError{Type: was.Name, Reason: Failed, Text: "its plugin or its room has gone"}
-		w.begin(room, p.route)
-		w.settle(&p.message)
-		w.drainFrom(1)
-		return nil
-	}
-	m := w.begin(room, route)
-	*m = p.message
-	if m.route = route; route.typ != was {
-		m.data = registry.Adapt(nil, was.Body, route.typ.Body, p.data)
-	}
-	w.cascade.shared, w.cascade.account = p.shared, a
-	return m
-}
-
-// open dispatches a parcel in room. a is the account that it was mailed to.
-func (w *Worker) open(room *Room, a *account, p *parcel) {
-	if w.unwrap(room, a, p) != nil {
-		w.drain()
-	}
-}

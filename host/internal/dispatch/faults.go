@@ -59,7 +59,7 @@ type health struct {
 func (w *Worker) fault(l *listener, m *message, err error) {
 	if _, overrun := errors.AsType[*overrunError](err); overrun {
 		// Every queued message may meet the same cap. That is one fault.
-		if w.cascade.overran {
+		if c := &w.cascade; c.overran || (c.shared != nil && c.shared.overran.Swap(true)) {
 			return
 		}
 		w.cascade.overran = true

@@ -3,10 +3,12 @@ package dispatch
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/world"
 	"github.com/thwonk-host/thwonk/host/registry"
 )
 
@@ -35,9 +37,6 @@ func NewPlugin(file string, program abi.Program) (*Plugin, error) {
 	p := &Plugin{Manifest: manifest, File: file, program: program, views: map[string]*registry.Schema{}}
 	if err := registry.CheckName(p.Name); err != nil {
 		return nil, fmt.Errorf("the plugin's name: %w", err)
-	}
-	if p.Name == registry.System().Name {
-		return nil, fmt.Errorf("the name %s is the host's own: choose another", p.Name)
 	}
 	if len(p.Version) > maxVersionBytes {
 		return nil, fmt.Errorf("the plugin's version is %d bytes long; the limit is %d", len(p.Version), maxVersionBytes)
@@ -129,4 +128,15 @@ func (p *Plugin) live(types *registry.Registry, name string) *registry.Type {
 		return types.ByID(view.ID)
 	}
 	return types.ByName(name)
+}
+
+// LinkAlone checks the plugin against the schemas that it was built with.
+func (p *Plugin) LinkAlone() error {
+	types, err := registry.New().With(slices.Collect(maps.Values(p.views))...)
+	if err != nil {
+		return err
+	}
+	unstarted := Engine{budgets: map[string]*world.Budget{}}
+	_, err = unstarted.Link(types, []*Plugin{p}, nil)
+	return err
 }

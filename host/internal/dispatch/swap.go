@@ -16,6 +16,16 @@ type swap struct {
 	pauses []time.Duration
 }
 
+// StartError says which plugin kept a build from being installed.
+type StartError struct {
+	Plugin *Plugin
+	Err    error
+}
+
+func (e *StartError) Error() string {
+	return fmt.Sprintf("plugin %s did not start: %v", e.Plugin.Name, e.Err)
+}
+
 // Install starts the instances that build lacks, then has every worker switch
 // to it between two cascades. It returns the longest pause of any worker. After
 // an error the old build runs on.
@@ -36,7 +46,7 @@ func (e *Engine) Install(build *Build) (pause time.Duration, err error) {
 		}
 		if err != nil {
 			next.closeInstances(old)
-			return 0, fmt.Errorf("plugin %s (%s) did not start: %w", p.Name, p.File, err)
+			return 0, &StartError{p.Plugin, err}
 		}
 		next.instances[p.Plugin] = instances
 	}

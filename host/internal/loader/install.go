@@ -1,0 +1,133 @@
+package loader
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/thwonk-host/thwonk/host/internal/dispatch"
+)
+
+// Status describes one file of the folder.
+type Status struct {
+	File string `json:"file"`
+	// Name and Version are those of the running version, if there is one.
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// State is "running" if the file runs as it stands, "stale" if an earlier
+	// version of it does, and otherwise "waiting" or "refused".
+	State string `json:"state"`
+	// Problem says why the file does not run as it stands.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Status describes every file. It may be called from any goroutine.
+func (l *Loader) Status() []Status { return *l.status.Load() }
+
+// reconcile runs what the sources now hold.
+func (l *Loader) reconcile() {
+	for !l.install(l.plan(l.sorted())) {
+	}
+}
+
+// install carries out a plan. If a version fails to start, it is ruled out and
+// install returns false, for the caller to plan again.
+func (l *Loader) install(p *plan) (done bool) {
+	sources := l.sorted()
+	var pause time.Duration
+	if p.build != nil && slices.ContainsFunc(sources, func(s *source) bool { return p.chosen[s] != s.running }) {
+		var err error
+		pause, err = l.Engine.Install(p.build)
+		if failure, ok := errors.AsType[*dispatch.StartError](err); ok {
+			ruleOut(p, failure)
+			return false
+		} else if err != nil {
+			return true
+		}
+	}
+	statuses := []Status{}
+	for _, s := range sources {
+		if p.build != nil {
+			l.promote(s, p.chosen[s], pause)
+		}
+		if s.running == nil && !s.goneAt.IsZero() {
+			s.latest.close()
+			delete(l.sources, s.name)
+			l.forgetLastGood()
+			continue
+		}
+		statuses = append(statuses, l.describe(s, p))
+	}
+	l.status.Store(&statuses)
+	for _, s := range sources {
+		if s.running != nil {
+			l.saveLastGood(s)
+		}
+	}
+	return true
+}
+
+func ruleOut(p *plan, failure *dispatch.StartError) {
+	for s, v := range p.chosen {
+		if v.plugin != failure.Plugin {
+			continue
+		}
+		if v.close(); v == s.latest {
+			s.latest, s.broken = nil, failure
+		} else {
+			s.fallback = nil
+		}
+	}
+}
+
+// promote records that the engine now runs v, which may be nil, for s.
+func (l *Loader) promote(s *source, v *version, pause time.Duration) {
+	old := s.running
+	if s.fallback != v {
+		s.fallback.close()
+	}
+	if s.running, s.fallback = v, nil; v == old {
+		return
+	}
+	old.close()
+	switch {
+	case v == nil:
+		l.Log.Info("unloaded", "name", old.claim(), "file", s.name)
+	case v.plugin == nil:
+		l.Log.Info("schema loaded", "schema", v.claim(), "file", s.name)
+	case old == nil:
+		l.Log.Info("plugin loaded", "plugin", v.claim(), "version", v.plugin.Version, "file", s.name)
+	default:
+		l.Log.Info("plugin reloaded", "plugin", v.claim(), "version", v.plugin.Version, "file", s.name, "pause", pause)
+	}
+}
+
+func (l *Loader) describe(s *source, p *plan) Status {
+	status := Status{File: s.name, State: "running"}
+	if problem := p.problem(s); problem != nil {
+		status.State, status.Problem = "refused", problem.Error()
+	} else if missing := p.waiting[s]; missing != nil {
+		status.State, status.Problem = "waiting", "it needs "+strings.Join(missing, ", ")+", which nothing has declared yet"
+	}
+	if status.Problem != s.said {
+		switch {
+		case status.State == "waiting":
+			l.Log.Warn("plugin is waiting", "file", s.name, "why", status.Problem, "old_version_runs", s.running != nil)
+		case status.State == "refused":
+			l.Log.Error("file refused", "file", s.name, "error", status.Problem, "old_version_runs", s.running != nil)
+		}
+		s.said = status.Problem
+	}
+	if v := s.running; v != nil {
+		if status.Name = v.claim(); v.plugin != nil {
+			status.Version = v.plugin.Version
+		}
+		if status.Problem != "" {
+			status.State = "stale"
+		}
+	} else if s.latest != nil {
+		status.Name = s.latest.claim()
+	}
+	return status
+}

@@ -1,0 +1,101 @@
+// Package loader keeps an engine's plugins in step with a folder. It compiles
+// and checks off the workers, and whatever fails leaves the old version running.
+//
+// It imports abi, registry, datadir, dispatch and sandbox.
+package loader
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/dispatch"
+	"github.com/thwonk-host/thwonk/host/internal/sandbox"
+)
+
+// Config sets up a Loader.
+type Config struct {
+	// Dir holds *.wasm plugins and *.xml schemas. It may be empty.
+	Dir string
+	// LastGoodDir keeps a copy of each file that runs. It may be empty.
+	LastGoodDir string
+	// MaxFileBytes bounds each file.
+	MaxFileBytes int
+	Native       []abi.Program
+	// Order is the operator's order of plugins.
+	Order  []string
+	Engine *dispatch.Engine
+	// Sandbox owns the compiled plugins: close it after the engine.
+	Sandbox *sandbox.Sandbox
+	Log     *slog.Logger
+}
+
+// Loader is used by one goroutine at a time, except for Status.
+type Loader struct {
+	Config
+	// sources is keyed by file name.
+	sources map[string]*source
+	// dirProblem is the last trouble with the folder itself, to log it once.
+	dirProblem string
+	status     atomic.Pointer[[]Status]
+}
+
+// Load loads the folder as it stands. A file that cannot run falls back to its
+// last good copy. If it has none Load fails, since a server must not start
+// without a guard that its operator believes is there.
+func Load(config Config) (*Loader, error) {
+	l := &Loader{Config: config, sources: map[string]*source{}}
+	for i, program := range l.Native {
+		name := fmt.Sprintf("native plugin %d", i+1)
+		plugin, err := dispatch.NewPlugin(name, program)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		l.sources[name] = &source{name: name, native: true, latest: &version{plugin: plugin, schema: plugin.Schema}}
+	}
+	if l.Dir != "" {
+		if _, err := l.scan(nil); err != nil {
+			return nil, fmt.Errorf("the plugins folder: %w", err)
+		}
+	}
+	if err := l.start(); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *Loader) start() error {
+	sources := l.sorted()
+	plan := l.plan(sources)
+	for _, s := range sources {
+		if plan.chosen[s] == nil {
+			s.fallback = l.lastGood(s)
+		}
+	}
+	// The trial above must come first, so that a server which then refuses to
+	// start has run no plugin.
+	var errs []error
+	for plan = l.plan(sources); ; plan = l.plan(sources) {
+		for _, s := range sources {
+			if problem := plan.problem(s); plan.chosen[s] == nil && problem != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", s.name, problem))
+			}
+		}
+		if len(errs) > 0 {
+			return fmt.Errorf("%w\nMend or remove what is named above; no earlier copy of it can run", errors.Join(errs...))
+		}
+		if l.install(plan) {
+			l.forgetLastGood()
+			return nil
+		}
+	}
+}
+
+func (l *Loader) sorted() []*source {
+	return slices.SortedFunc(maps.Values(l.sources), func(a, b *source) int { return cmp.Compare(a.name, b.name) })
+}

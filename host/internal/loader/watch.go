@@ -1,0 +1,77 @@
+package loader
+
+import (
+	"context"
+	"path/filepath"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+const (
+	// pollEvery catches what gives no event: network and container mounts, an
+	// overflowed queue, a folder that was made anew.
+	pollEvery = time.Second
+	// settleTime is the quiet that suggests a file has been written whole, and
+	// longestSettle is how long a busy folder may put a scan off.
+	settleTime    = 25 * time.Millisecond
+	longestSettle = 500 * time.Millisecond
+)
+
+// Watch reloads what changes in the folder until ctx is done. Events only hasten
+// a scan: what counts is the content of the files.
+func (l *Loader) Watch(ctx context.Context) {
+	if l.Dir == "" {
+		<-ctx.Done()
+		return
+	}
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		l.Log.Warn("no file events, so changes are found by polling", "error", err)
+		l.follow(ctx, nil, nil, func() {})
+		return
+	}
+	defer watcher.Close()
+	// Adding a watch twice is harmless, and a folder made anew needs a new one.
+	l.follow(ctx, watcher.Events, watcher.Errors, func() { _ = watcher.Add(l.Dir) })
+}
+
+func (l *Loader) follow(ctx context.Context, events <-chan fsnotify.Event, failures <-chan error, rewatch func()) {
+	due := time.NewTimer(0)
+	defer due.Stop()
+	hinted := map[string]bool{}
+	var firstHint time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-failures:
+			due.Reset(settleTime)
+		case event := <-events:
+			if len(hinted) == 0 {
+				firstHint = time.Now()
+			}
+			hinted[filepath.Base(event.Name)] = true
+			due.Reset(min(settleTime, longestSettle-time.Since(firstHint)))
+		case <-due.C:
+			rewatch()
+			l.refresh(hinted)
+			clear(hinted)
+			due.Reset(pollEvery)
+		}
+	}
+}
+
+func (l *Loader) refresh(hinted map[string]bool) {
+	changed, err := l.scan(hinted)
+	if err != nil {
+		if err.Error() != l.dirProblem {
+			l.Log.Error("the plugins folder cannot be read, so the plugins run on as they are", "error", err)
+		}
+		l.dirProblem = err.Error()
+		return
+	}
+	if l.dirProblem = ""; changed {
+		l.reconcile()
+	}
+}
