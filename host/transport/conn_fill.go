@@ -70,7 +70,7 @@ func (c *Conn) fillResends(packet []byte, now Time) (_ []byte, full bool) {
 				c.startInterval(m, now)
 			}
 		}
-		resends.pop().message.release()
+		c.out.release(resends.pop().message)
 	}
 	return packet, false
 }
@@ -96,7 +96,7 @@ func (c *Conn) fillFrom(list int, packet []byte, now Time) (_ []byte, full bool)
 			return packet, true
 		}
 		if list == listUntracked {
-			packet = appendSized(append(packet, frameUntracked), m.payload.data)
+			packet = appendSized(append(packet, frameUntracked), m.payload)
 			c.settle(m, nil)
 			continue
 		}
@@ -139,7 +139,7 @@ func (c *Conn) put(packet []byte, p piece, now Time) []byte {
 // mayCopy is false for a send that counts, times or is asked about its transmissions.
 func (p piece) mayCopy() bool {
 	m, t := p.message, p.message.tracker
-	return m.large == nil && p.part != skipPart && len(m.payload.data) <= maxCopySize && !m.once &&
+	return m.large == nil && p.part != skipPart && len(m.payload) <= maxCopySize && !m.once &&
 		(t == nil || !t.consults && !t.timed && t.maxTries == 0)
 }
 
@@ -149,7 +149,7 @@ func (o *outbox) copyAt() Time {
 		if early := o.copies.at(0); early.needed() {
 			return early.sentAt.Add(copyDelay)
 		}
-		o.copies.pop().message.release()
+		o.release(o.copies.pop().message)
 	}
 	return Never
 }
@@ -158,7 +158,7 @@ func (o *outbox) copyAt() Time {
 // link with no capacity to spare, is abandoned.
 func (c *Conn) fillCopies(packet []byte, now Time) []byte {
 	copies := &c.out.copies
-	spare := c.flight.bytes < c.congestion.window/2
+	spare := c.flight.bytes+MaxPacket <= c.congestion.window
 	for copies.size > 0 && copies.at(0).sentAt < now {
 		early := copies.pop()
 		if spare && early.needed() && early.message.flying > 0 && early.fits(packet) {
@@ -170,7 +170,7 @@ func (c *Conn) fillCopies(packet []byte, now Time) []byte {
 				continue
 			}
 		}
-		early.message.release()
+		c.out.release(early.message)
 	}
 	return packet
 }
@@ -178,7 +178,7 @@ func (c *Conn) fillCopies(packet []byte, now Time) []byte {
 // consult runs Approve and Build for m's coming transmission. They may call
 // back into the hub, so the caller must look at its lists afresh.
 func (c *Conn) consult(m *outgoing) {
-	defer m.hold().release()
+	defer c.out.release(m.hold())
 	s := m.tracker.report.send
 	m.tracker.cleared = true
 	if s.Approve != nil && !s.Approve(s.Data, c) && m.live() {
@@ -197,7 +197,9 @@ func (c *Conn) consult(m *outgoing) {
 	case len(built) > limit:
 		c.withdraw(m, fmt.Errorf("%w: Build returned %d bytes, and the limit is %d", ErrTooLarge, len(built), limit))
 	default:
-		m.setPayload(newBuffer(nil, built))
+		shared := (&Message{Body: built}).shared()
+		m.setPayload(shared, nil, built)
+		shared.release()
 		if m.large != nil {
 			cost := m.costOf(len(built))
 			c.out.queued += int(cost - m.cost)

@@ -22,7 +22,9 @@ func (c *Conn) Send(message Message) error {
 	if err := message.check(); err != nil {
 		return err
 	}
-	return c.enqueue(&message, message.payload(), nil)
+	shared := message.shared()
+	defer shared.release()
+	return c.enqueue(&message, shared, nil)
 }
 
 // Queued returns the bytes that are unsent or unacknowledged, with
@@ -34,30 +36,28 @@ func (c *Conn) HasRoom(size int) bool {
 	return c.Queued()+size+2*MessageOverhead <= c.endpoint.config.MaxQueue
 }
 
-// enqueue takes over a hold on payload, which is nil if it is to be built.
-func (c *Conn) enqueue(message *Message, payload *buffer, t *tracker) error {
+// enqueue takes the result of message.shared, which all recipients use.
+func (c *Conn) enqueue(message *Message, shared *buffer, t *tracker) error {
 	if c.state > open {
-		payload.release()
 		return c.reason
 	}
 	c.hub.touch(c)
-	m := outgoingPool.Get().(*outgoing).hold()
-	m.setPayload(payload)
+	o := &c.out
+	m := o.newMessage()
+	m.setPayload(shared, message.Header, message.Body)
 	m.tracker, m.once = t, message.Delivery == Unreliable
 	list := m.classify(message)
-	if payload == nil {
-		m.cost = m.costOf(MaxUnfragmented)
-	} else {
-		m.cost = m.costOf(len(payload.data))
+	m.cost = m.costOf(len(m.payload))
+	if t != nil && t.report.send.Build != nil {
+		m.cost = m.costOf(MaxUnfragmented) // each transmission may be of another size
 	}
-	o := &c.out
 	if list == listUntracked {
 		c.enqueueUntracked(m)
 		return nil
 	}
 	if o.queued+int(m.cost) > c.endpoint.config.MaxQueue {
-		m.setPayload(nil)
-		m.release()
+		m.dropPayload()
+		o.release(m)
 		c.abort(CodeOverflow, fmt.Sprintf("the receiver fell more than %d bytes behind", c.endpoint.config.MaxQueue))
 		return c.reason
 	}
@@ -138,7 +138,7 @@ func (c *Conn) settle(m *outgoing, err error) {
 		o.started -= int(m.cost)
 	}
 	m.state = settled
-	m.release()
+	o.release(m)
 }
 
 // withdraw gives up on a message without holding up those behind it.

@@ -116,13 +116,13 @@ func (h *Hub) Send(to Recipients, message Message) error {
 	if err := message.check(); err != nil {
 		return err
 	}
-	payload := message.payload()
+	shared := message.shared()
 	var single [1]*Conn
 	for _, c := range h.resolve(&to, &single) {
 		if h.Owns(c) {
-			_ = c.enqueue(&message, payload.share(), nil) // its Closed event tells the caller
+			_ = c.enqueue(&message, shared, nil) // its Closed event tells the caller
 		}
 	}
-	payload.release()
+	shared.release()
 	return nil
 }

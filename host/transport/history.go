@@ -14,6 +14,9 @@ const (
 	maxAckDelay = 50 * time.Millisecond
 	// ackEveryBytes are acknowledged without delay, to keep a bulk sender's window moving.
 	ackEveryBytes = 2 * fragmentSize
+	// promptAcks packets in a row are acknowledged without delay from a gap on,
+	// so that the sender hears of a loss soon even if it misses an ack.
+	promptAcks = 3
 	// ackRepeats is how many acks in a row report a packet, in case some are lost.
 	ackRepeats = 8
 )
@@ -26,6 +29,7 @@ type history struct {
 	largestAt Time
 	ackBy     Time // Never when no packet awaits an ack
 	unacked   int  // bytes
+	prompt    int  // how many of promptAcks are left
 	// oldest is the oldest packet that was new to each recent ack; [turn] is for the coming one.
 	oldest [ackRepeats]int64
 	turn   int
@@ -56,7 +60,9 @@ func (h *history) isReplay(number int64) bool {
 
 // record notes a packet. Only an authenticated one may move the window.
 func (h *history) record(number int64, size int, wantsAck bool, at Time) {
-	inOrder := number == h.next
+	if number != h.next {
+		h.prompt = promptAcks
+	}
 	for skipped := max(h.next, number-replayWindow); skipped < number; skipped++ {
 		word, mask := h.bit(skipped)
 		*word &^= mask
@@ -72,7 +78,9 @@ func (h *history) record(number int64, size int, wantsAck bool, at Time) {
 	}
 	h.oldest[h.turn] = min(h.oldest[h.turn], number)
 	h.unacked += size
-	if inOrder && h.unacked < ackEveryBytes {
+	if h.prompt > 0 {
+		h.prompt--
+	} else if h.unacked < ackEveryBytes {
 		at = at.Add(maxAckDelay)
 	}
 	h.ackBy = min(h.ackBy, at)

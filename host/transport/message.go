@@ -61,10 +61,13 @@ func (m *Message) check() error {
 	return nil
 }
 
-// payload returns the bytes to send. The caller releases them.
-func (m *Message) payload() *buffer {
-	if m.Prepared != nil {
+// shared returns the payload in a buffer that the caller releases, or nil if it fits inline.
+func (m *Message) shared() *buffer {
+	switch {
+	case m.Prepared != nil:
 		return &m.Prepared.payload
+	case m.size() <= maxInline:
+		return nil
 	}
 	return newBuffer(m.Header, m.Body)
 }

@@ -26,6 +26,9 @@ type outbox struct {
 	starved   *outgoing // the large message that has waited longest for it
 	overtaken int
 
+	spare  *outgoing // linked by next
+	spares int
+
 	resends ring[piece]
 	copies  ring[earlyCopy]
 	timers  timerQueue[*outgoing]
@@ -120,7 +123,7 @@ func (o *outbox) start(m *outgoing) {
 
 // retire stops the sending of m's payload.
 func (o *outbox) retire(m *outgoing) {
-	m.setPayload(nil)
+	m.dropPayload()
 	if m.timed() {
 		o.timers.stop(&m.tracker.timer)
 	}
@@ -133,6 +136,11 @@ func (o *outbox) retire(m *outgoing) {
 }
 
 func (o *outbox) trim() {
+	for o.spare != nil {
+		m := o.newMessage()
+		m.holders = 0
+		outgoingPool.Put(m)
+	}
 	o.resends.trim()
 	o.copies.trim()
 	if o.queued == 0 {

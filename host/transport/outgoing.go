@@ -14,10 +14,25 @@ const (
 	settled
 )
 
+const (
+	// maxInline is the largest payload that is copied into its outgoing. That
+	// costs less than sharing it, and makes an outgoing three cache lines.
+	maxInline = 88
+	// maxSpare is how many outgoings a busy connection keeps for its next messages.
+	maxSpare = 32
+)
+
 // outgoing is one message on its way to one recipient.
 type outgoing struct {
+	progress
+	inline [maxInline]byte
+}
+
+// progress is the part of an outgoing that is cleared for reuse.
+type progress struct {
 	prev, next *outgoing
-	payload    *buffer
+	payload    []byte
+	shared     *buffer // holds payload, unless that is inline
 	id         int64
 	key        uint64
 	large      *largeMessage // nil when it fits one packet
@@ -69,7 +84,18 @@ func (m *outgoing) hold() *outgoing {
 	return m
 }
 
-func (m *outgoing) release() {
+// newMessage returns an outgoing with one holder.
+func (o *outbox) newMessage() *outgoing {
+	m := o.spare
+	if m == nil {
+		return outgoingPool.Get().(*outgoing).hold()
+	}
+	o.spare, m.next = m.next, nil
+	o.spares--
+	return m.hold()
+}
+
+func (o *outbox) release(m *outgoing) {
 	if m.holders--; m.holders > 0 {
 		return
 	}
@@ -77,18 +103,31 @@ func (m *outgoing) release() {
 		*m.tracker = tracker{}
 		trackerPool.Put(m.tracker)
 	}
-	*m = outgoing{}
-	outgoingPool.Put(m)
+	m.progress = progress{}
+	if o.spares == maxSpare {
+		outgoingPool.Put(m)
+		return
+	}
+	m.next, o.spare = o.spare, m
+	o.spares++
 }
 
-// setPayload takes over a hold on payload.
-func (m *outgoing) setPayload(payload *buffer) {
-	m.payload.release()
-	m.payload = payload
-	if payload != nil && len(payload.data) > MaxUnfragmented {
-		count := fragmentCount(len(payload.data))
+// setPayload shares the buffer if there is one, and otherwise copies header and body inline.
+func (m *outgoing) setPayload(shared *buffer, header, body []byte) {
+	m.shared.release()
+	if m.shared = shared.share(); shared == nil {
+		m.payload = append(append(m.inline[:0], header...), body...)
+		return
+	}
+	if m.payload = shared.data; len(m.payload) > MaxUnfragmented {
+		count := fragmentCount(len(m.payload))
 		m.large = &largeMessage{count: count, unacked: count}
 	}
+}
+
+func (m *outgoing) dropPayload() {
+	m.shared.release()
+	m.shared, m.payload = nil, nil
 }
 
 // costOf is the most that the receiver can count for the message at this size.
@@ -123,7 +162,7 @@ func (p piece) bytes() []byte {
 	if p.part == skipPart {
 		return nil
 	}
-	rest := p.message.payload.data[int(p.part)*fragmentSize:]
+	rest := p.message.payload[int(p.part)*fragmentSize:]
 	return rest[:min(len(rest), fragmentSize)]
 }
 
@@ -137,9 +176,9 @@ func (p piece) append(packet []byte) []byte {
 	case p.part == skipPart:
 		return appendMessageHeader(packet, frameSkip, min(m.stream, streamUnordered), m.id, 0)
 	case m.large == nil:
-		return appendSized(appendMessageHeader(packet, frameWhole, m.stream, m.id, m.key), m.payload.data)
+		return appendSized(appendMessageHeader(packet, frameWhole, m.stream, m.id, m.key), m.payload)
 	}
 	packet = appendMessageHeader(packet, frameFragment, m.stream, m.id, m.key)
-	packet = appendInt(appendInt(packet, len(m.payload.data)), int(p.part))
+	packet = appendInt(appendInt(packet, len(m.payload)), int(p.part))
 	return append(packet, p.bytes()...)
 }

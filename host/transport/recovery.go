@@ -52,6 +52,7 @@ type mournedPiece struct {
 	piece
 	number int64
 	sentAt Time // zero once acknowledged
+	passed bool // a later packet was acknowledged first
 }
 
 func (f *flight) oldest() int64 { return f.next - int64(f.packets.size) }
@@ -133,7 +134,7 @@ func (c *Conn) packetAcked(p *sentPacket) {
 		carried := *f.pieces.at(p.first - f.popped + i)
 		carried.message.flying--
 		c.pieceAcked(carried)
-		carried.message.release()
+		c.out.release(carried.message)
 	}
 }
 
@@ -146,8 +147,10 @@ func (c *Conn) ackedLate(p *mournedPiece) {
 		return
 	}
 	f.loss = max(0, f.loss-1/float64(f.judged))
-	f.reorderEighths = min(f.reorderEighths+1, maxReorderEighths)
 	f.backoff = 0
+	if p.passed {
+		f.reorderEighths = min(f.reorderEighths+1, maxReorderEighths)
+	}
 }
 
 // lossAt is when the oldest packet in flight is to be declared lost: soon if a
@@ -178,7 +181,7 @@ func (c *Conn) detectLoss(now Time) {
 	}
 	for f.mourned.size > maxMourned || f.mourned.size > 0 && now.Sub(f.mourned.at(0).sentAt) > mournTime {
 		if m := f.mourned.pop().message; m != nil {
-			m.release()
+			c.out.release(m)
 		}
 	}
 }
@@ -196,7 +199,7 @@ func (c *Conn) loseOldest(now Time) {
 		c.pieceLost(carried, c.heardAt > p.sentAt)
 		f.mourned.push(mournedPiece{piece: carried, number: number, sentAt: p.sentAt})
 	}
-	f.mourned.push(mournedPiece{number: number, sentAt: p.sentAt})
+	f.mourned.push(mournedPiece{number: number, sentAt: p.sentAt, passed: number < f.largestAcked})
 	f.popSettled()
 }
 

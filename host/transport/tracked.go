@@ -85,29 +85,26 @@ func (h *Hub) Track(to Recipients, message Message, tracking Tracking) (Ticket, 
 	if err := message.check(); err != nil {
 		return Ticket{}, err
 	}
-	var payload *buffer
 	switch {
 	case tracking.Interval < 0 || tracking.MaxInterval < 0 || tracking.Tries < 0:
 		return Ticket{}, errors.New("a tracked send's intervals and tries must not be negative")
-	case tracking.Build == nil:
-		payload = message.payload()
-	case message.size() > 0:
+	case tracking.Build != nil && message.size() > 0:
 		return Ticket{}, errors.New("a tracked send has both a payload and Build: let Build write the header too")
 	}
-	s := h.newSend()
+	s, shared := h.newSend(), message.shared()
 	s.Tracking = tracking
 	var single [1]*Conn
 	for index, c := range h.resolve(&to, &single) {
 		s.recipients = append(s.recipients, recipient{conn: c})
 		err := ErrMoved
 		if h.Owns(c) {
-			err = c.enqueue(&message, payload.share(), s.newTracker(index))
+			err = c.enqueue(&message, shared, s.newTracker(index))
 		}
 		if err != nil {
 			h.outcomes.push(outcome{send: s, id: s.id, index: index, err: err})
 		}
 	}
-	payload.release()
+	shared.release()
 	if s.unsettled = len(s.recipients); s.unsettled == 0 {
 		h.outcomes.push(outcome{send: s, id: s.id, index: -1})
 	}

@@ -11,14 +11,17 @@ import (
 	"github.com/thwonk-host/thwonk/host/transport"
 )
 
-// batchSize packets go in one system call. Sending them takes about a quarter
-// of a millisecond, for which the garbage collector may have to wait.
-const batchSize = 32
+// So many packets go in one system call. Either takes about a quarter of a
+// millisecond, for which the garbage collector may have to wait.
+const (
+	writeBatch = 32
+	readBatch  = 256
+)
 
 // batch is the argument of recvmmsg or sendmmsg, with all the memory that it points to.
 type batch struct {
-	headers [batchSize]mmsghdr
-	slots   [batchSize]slot
+	headers []mmsghdr
+	slots   []slot
 }
 
 type mmsghdr struct {
@@ -36,8 +39,8 @@ type slot struct {
 	data [readSpace]byte
 }
 
-func newBatch() *batch {
-	b := new(batch)
+func newBatch(size int) *batch {
+	b := &batch{headers: make([]mmsghdr, size), slots: make([]slot, size)}
 	for i := range b.slots {
 		s, h := &b.slots[i], &b.headers[i]
 		s.iov.Base = &s.data[0]

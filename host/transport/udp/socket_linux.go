@@ -18,13 +18,13 @@ const (
 	// Waking a thread costs more than handling a packet. So once packets have
 	// come from crowd different senders in a row within one nap, the reader stops
 	// waiting for each and looks once a nap. One client, however fast, never waits.
-	nap   = 2 * time.Millisecond
-	crowd = 6
+	nap   = 4 * time.Millisecond
+	crowd = 12
 )
 
 // batchSocket keeps its socket out of Go's poller, which would wake a thread for
-// every packet received or sent, wanted or not. To wait, it arms an epoll set of
-// its own for one event, and lets Go's poller watch that.
+// every packet received or sent, wanted or not. Go's poller watches an epoll set
+// instead, in which the socket is switched off while there is a crowd.
 type batchSocket struct {
 	mu   sync.RWMutex // held for reading while fd is in use
 	fd   int          // -1 once closed
@@ -33,7 +33,7 @@ type batchSocket struct {
 	// The rest is the reader's.
 	epoll   *os.File
 	waiter  syscall.RawConn
-	attempt func(epoll uintptr) bool // s.receiveOrArm, bound once
+	attempt func(epoll uintptr) bool // s.receive, bound once
 	batch   *batch
 	packets []transport.Packet
 	err     error
@@ -51,8 +51,8 @@ func newSocket(conn *net.UDPConn) (packetSocket, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &batchSocket{batch: newBatch(), packets: make([]transport.Packet, 0, batchSize)}
-	s.attempt = s.receiveOrArm
+	s := &batchSocket{batch: newBatch(readBatch), packets: make([]transport.Packet, 0, readBatch)}
+	s.attempt = s.receive
 	controlErr := raw.Control(func(fd uintptr) { s.fd, err = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
 	if err := errors.Join(controlErr, err); err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (s *batchSocket) openEpoll() error {
 		return err
 	}
 	err = errors.Join(unix.SetNonblock(epoll, true), // or os.NewFile would not watch it
-		unix.EpollCtl(epoll, unix.EPOLL_CTL_ADD, s.fd, &unix.EpollEvent{Events: unix.EPOLLONESHOT}))
+		unix.EpollCtl(epoll, unix.EPOLL_CTL_ADD, s.fd, &unix.EpollEvent{Events: unix.EPOLLIN}))
 	s.epoll = os.NewFile(uintptr(epoll), "epoll")
 	if err == nil {
 		s.waiter, err = s.epoll.SyscallConn()
@@ -90,47 +90,61 @@ func (s *batchSocket) openEpoll() error {
 }
 
 func (s *batchSocket) read() ([]transport.Packet, error) {
-	if s.crowded && len(s.packets) < batchSize {
+	if s.crowded && len(s.packets) < readBatch {
 		time.Sleep(nap)
 	}
 	if s.waiter.Read(s.attempt) != nil {
 		return nil, net.ErrClosed
 	}
-	s.watchCrowd()
 	return s.packets, s.err
 }
 
-// receiveOrArm returns false to wait for the epoll set.
-func (s *batchSocket) receiveOrArm(epoll uintptr) bool {
+// receive returns false to wait for the epoll set.
+func (s *batchSocket) receive(epoll uintptr) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	s.packets, s.err = s.packets[:0], nil
-	switch count, errno := s.batch.call(unix.SYS_RECVMMSG, s.fd, 0, batchSize); errno {
+	count, errno := s.batch.call(unix.SYS_RECVMMSG, s.fd, 0, readBatch)
+	switch errno {
 	case 0:
 		for i := range count {
 			s.packets = append(s.packets, s.batch.received(i))
 		}
+		s.setCrowded(epoll, s.isCrowd())
 	case unix.EAGAIN:
-		s.crowded = false
-		s.err = unix.EpollCtl(int(epoll), unix.EPOLL_CTL_MOD, s.fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT})
-		return s.err != nil
+		s.setCrowded(epoll, false)
+		return false
 	default:
 		s.err = errno
 	}
 	return true
 }
 
-func (s *batchSocket) watchCrowd() {
+func (s *batchSocket) isCrowd() bool {
 	for i := range s.packets {
 		if sender := s.packets[i].From.Remote; sender != s.lastSender {
 			s.lastSender = sender
 			s.senders++
 		}
 	}
-	if now := Now(); now.Sub(s.countedAt) >= nap {
-		s.crowded = s.senders >= crowd
-		s.senders, s.countedAt = 0, now
+	now := Now()
+	if now.Sub(s.countedAt) < nap {
+		return s.crowded
 	}
+	isCrowd := s.senders >= crowd
+	s.senders, s.countedAt = 0, now
+	return isCrowd
+}
+
+func (s *batchSocket) setCrowded(epoll uintptr, crowded bool) {
+	if crowded == s.crowded {
+		return
+	}
+	event := unix.EpollEvent{Events: unix.EPOLLIN}
+	if s.crowded = crowded; crowded {
+		event.Events = 0
+	}
+	_ = unix.EpollCtl(int(epoll), unix.EPOLL_CTL_MOD, s.fd, &event) // it fails only for a closed descriptor
 }
 
 func (s *batchSocket) close() error {
@@ -148,11 +162,13 @@ type batchWriter struct {
 	count  int
 }
 
-func (s *batchSocket) newWriter() transport.Writer { return &batchWriter{socket: s, batch: newBatch()} }
+func (s *batchSocket) newWriter() transport.Writer {
+	return &batchWriter{socket: s, batch: newBatch(writeBatch)}
+}
 
 func (w *batchWriter) WritePacket(packet []byte, to transport.Path) {
 	w.batch.put(w.count, packet, to, w.socket.ipv6)
-	if w.count++; w.count == batchSize {
+	if w.count++; w.count == writeBatch {
 		w.Flush()
 	}
 }
