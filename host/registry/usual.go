@@ -127,6 +127,19 @@ func takeUsual(steps []step, out, in []byte) (stepsLeft, outLeft, inLeft int) {
 	// With no spare capacity, the compiler has fewer registers to keep.
 	out, in = slices.Clip(out), slices.Clip(in)
 	i := 0
+	if len(steps) > 0 && steps[0].action == takeStructHead && len(in) > 0 && len(out) > widestUsual {
+		fields := steps[0].low
+		if uint64(in[0]) == abi.FixArray+fields && fields < 16 {
+			in = in[1:]
+		} else if in[0] == abi.Array16 && len(in) >= 3 && uint64(be.Uint16(in[1:])) == fields {
+			in = in[3:]
+		} else {
+			goto done
+		}
+		out[0] = abi.Array16
+		be.PutUint16(out[1:], uint16(fields))
+		i, out = 1, out[3:]
+	}
 	for ; i < len(steps) && len(in) > 0 && len(out) > widestUsual; i++ {
 		st, c := &steps[i], in[0]
 		switch {
@@ -215,9 +228,12 @@ func takeUsual(steps []step, out, in []byte) (stepsLeft, outLeft, inLeft int) {
 					seen |= uint64(c)
 				}
 			} else {
-				seen = le.Uint64(text)
-				le.PutUint64(to, seen)
-				for end := n; end > 8; end -= 8 {
+				// The last word overlaps the one before it.
+				first, last := le.Uint64(text), le.Uint64(text[n-8:n])
+				le.PutUint64(to, first)
+				le.PutUint64(to[n-8:n], last)
+				seen = first | last
+				for end := uint64(16); end < n; end += 8 {
 					word := le.Uint64(text[end-8 : end])
 					le.PutUint64(to[end-8:end], word)
 					seen |= word
@@ -229,17 +245,6 @@ func takeUsual(steps []step, out, in []byte) (stepsLeft, outLeft, inLeft int) {
 			out[0] = abi.Str32
 			be.PutUint32(out[1:], uint32(n))
 			out, in = to[n:], text[n:]
-		case st.action == takeStructHead:
-			if n := uint64(c ^ abi.FixArray); n < 16 && n == st.low {
-				in = in[1:]
-			} else if c == abi.Array16 && len(in) >= 3 && uint64(be.Uint16(in[1:])) == st.low {
-				in = in[3:]
-			} else {
-				goto done
-			}
-			out[0] = abi.Array16
-			be.PutUint16(out[1:], uint16(st.low))
-			out = out[3:]
 		case st.action == takeFloat64 && c == abi.Float64 && len(in) >= 9 && st.holds(rank(be.Uint64(in[1:]))):
 			out[0] = c
 			be.PutUint64(out[1:], be.Uint64(in[1:]))

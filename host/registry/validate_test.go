@@ -221,3 +221,17 @@ func TestSmallInputCannotExpandWithoutBound(t *testing.T) {
 		wantError(t, err, "more than 4194304 bytes")
 	}
 }
+
+func TestEveryByteOfAStringIsChecked(t *testing.T) {
+	s := shape(t, `type="string"`)
+	for length := range longestUsualString + 8 {
+		text := strings.Repeat("0123456789abcdefg", 5)[:length]
+		if got, err := validate(t, s, appendShortString(nil, text)); err != nil || !bytes.Equal(got, abi.AppendString(nil, text)) {
+			t.Fatalf("%q gives %q, %v", text, got, err)
+		}
+		for i := range length {
+			_, err := validate(t, s, appendShortString(nil, text[:i]+"\x80"+text[i+1:]))
+			wantError(t, err, "not valid UTF-8")
+		}
+	}
+}
