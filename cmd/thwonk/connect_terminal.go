@@ -1,0 +1,140 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/thwonk-host/thwonk/sdk/client"
+)
+
+// typesCheckEvery spares a run of bad lines a round trip each.
+const typesCheckEvery = 100 * time.Millisecond
+
+// terminal joins a client to the standard streams.
+type terminal struct {
+	client *client.Client
+	out    io.Writer
+	stop   context.CancelCauseFunc
+	// printed belongs to the client's handlers, and typesCheckedAt to the reader of the input.
+	printed        []byte
+	typesCheckedAt time.Time
+
+	mu          sync.Mutex
+	diagnostics io.Writer
+	failures    int
+}
+
+func (t *terminal) attach(c *client.Client, onSilence func()) {
+	t.client = c
+	c.OnJSON("", t.print)
+	c.OnNotice(t.complain)
+	c.OnLink(func(up bool) {
+		if up {
+			t.say("the link is back")
+			return
+		}
+		t.say("the server has fallen silent; waiting for the link to come back")
+		onSilence()
+	})
+}
+
+// print writes a line at once, and whole. A type's name needs no escapes.
+func (t *terminal) print(typeName string, data []byte) {
+	b := append(append(t.printed[:0], `{"type":"`...), typeName...)
+	t.printed = append(append(append(b, `","data":`...), data...), "}\n"...)
+	if _, err := t.out.Write(t.printed); err != nil {
+		t.stop(err)
+	}
+}
+
+func (t *terminal) say(text string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	fmt.Fprintln(t.diagnostics, "thwonk:", printable(text))
+}
+
+func (t *terminal) complain(err error) {
+	t.say(err.Error())
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.failures++
+}
+
+func (t *terminal) run(ctx context.Context, in io.Reader, linger time.Duration) error {
+	// Nothing can interrupt a read of standard input, so it has a goroutine of its own.
+	finished := make(chan error, 1)
+	go func() { finished <- t.converse(ctx, in, linger) }()
+	var err error
+	select {
+	case err = <-finished:
+	case <-t.client.Done():
+		err = t.client.Err()
+	case <-ctx.Done():
+	}
+	if errors.Is(err, client.ErrClosed) {
+		// What arrived before the end is still being printed.
+		select {
+		case <-t.client.Done():
+		case <-ctx.Done():
+		}
+		return fmt.Errorf("disconnected: %w", err)
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case err != nil || t.failures == 0:
+		return err
+	case t.failures == 1:
+		return errors.New("1 message did not go through")
+	}
+	return fmt.Errorf("%d messages did not go through", t.failures)
+}
+
+func (t *terminal) converse(ctx context.Context, in io.Reader, linger time.Duration) error {
+	err := readMessageLines(in, func(number int, line messageLine, err error) error {
+		if err == nil {
+			err = t.send(ctx, line)
+		}
+		if err == nil || errors.Is(err, client.ErrClosed) || ctx.Err() != nil {
+			return err
+		}
+		t.complain(fmt.Errorf("line %d: %w", number, err))
+		return nil
+	})
+	if err != nil {
+		// The lines before the fault still deserve their answers.
+		_ = t.client.Sync(ctx)
+		return err
+	}
+	if err := t.client.Sync(ctx); err != nil || linger == 0 {
+		return err
+	}
+	select {
+	case <-time.After(linger):
+	case <-ctx.Done():
+	}
+	return t.client.Sync(ctx)
+}
+
+// send gives a line that does not fit the types a second chance, since news of
+// a reload may be on its way.
+func (t *terminal) send(ctx context.Context, line messageLine) error {
+	err := t.client.SendJSON(line.typeName, line.data)
+	if err == nil || time.Since(t.typesCheckedAt) < typesCheckEvery {
+		return err
+	}
+	if err := t.client.Sync(ctx); err != nil {
+		return err
+	}
+	if err = t.client.SendJSON(line.typeName, line.data); err != nil {
+		t.typesCheckedAt = time.Now()
+	}
+	return err
+}

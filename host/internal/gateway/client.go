@@ -1,0 +1,161 @@
+package gateway
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/thwonk-host/thwonk/host/internal/dispatch"
+	"github.com/thwonk-host/thwonk/host/transport"
+	"github.com/thwonk-host/thwonk/host/transport/session"
+	"github.com/thwonk-host/thwonk/host/transport/udp"
+)
+
+// farewellWait is how long a close waits for the output that is held back.
+const farewellWait = time.Second
+
+var dismissalCodes = [...]transport.Code{
+	dispatch.Shutdown: session.CodeShutdown,
+	dispatch.Replaced: session.CodeReplaced,
+	dispatch.Denied:   session.CodeDenied,
+	dispatch.Faulty:   session.CodeFaulty,
+}
+
+// client is a connection that has signed in. It implements dispatch.Client.
+type client struct {
+	hub     *hub
+	conn    *transport.Conn
+	account string
+	room    *dispatch.Room
+	// player is nil before the join is complete, and once the stay has ended.
+	player *dispatch.Player
+	// busy says that the client is in hub.busy.
+	busy     bool
+	finished bool
+
+	// farewell is why the server is about to close the connection, by closeBy.
+	farewell *transport.Reason
+	closeBy  transport.Time
+
+	input
+	router  session.Router
+	held    heldOutput
+	teacher teacher
+}
+
+// attend makes sure of a call to serve in the next pass.
+func (c *client) attend() {
+	h := c.hub
+	if !c.busy {
+		c.busy, h.busy = true, append(h.busy, c)
+	}
+	h.due = 0
+}
+
+// join hands the hold on the room to dispatch, unless it is too late for that.
+func (c *client) join() {
+	if c.hub.gateway.stopping.Load() {
+		c.end(session.CodeShutdown, stoppingText)
+	}
+	if c.finished || c.farewell != nil || c.conn.Err() != nil && c.conn.Unread() == 0 {
+		c.room.Release()
+		return
+	}
+	c.room.Join(c.account, c)
+}
+
+// Joined implements dispatch.Client.
+func (c *client) Joined(player *dispatch.Player) {
+	if c.finished {
+		c.hub.worker.Post(func() { player.Leave(leaveReason(c.conn.Reason())) })
+		return
+	}
+	c.player = player
+	c.hub.gateway.config.Log.Debug("a player joined", "account", c.account, "room", c.room.Name, "address", c.conn.RemoteAddr())
+	c.attend()
+}
+
+// Dismiss implements dispatch.Client.
+func (c *client) Dismiss(why dispatch.Dismissal, text string) {
+	c.player = nil
+	c.end(dismissalCodes[why], text)
+}
+
+// end has the connection closed, after the output that it has been given.
+func (c *client) end(code transport.Code, text string) {
+	if c.farewell == nil && !c.finished {
+		c.farewell, c.closeBy = &transport.Reason{Code: code, Text: text}, udp.Now().Add(farewellWait)
+		c.attend()
+	}
+}
+
+// serve gives the client its turn. It returns whether it needs one in each
+// further pass, and by when the next must come.
+func (c *client) serve(now transport.Time) (again bool, due transport.Time) {
+	if c.finished {
+		return false, transport.Never
+	}
+	if c.hub.gateway.stopping.Load() {
+		c.end(session.CodeShutdown, stoppingText)
+	}
+	due = transport.Never
+	if c.player != nil && c.farewell == nil && !c.cutOff() {
+		due = c.read(now)
+	}
+	if c.farewell != nil {
+		c.leave(c.farewell.Text)
+		due = c.closeBy
+	}
+	due = min(due, c.release(now))
+	switch closed := c.conn.Err() != nil; {
+	case c.farewell != nil && (closed || c.held.empty() || now >= c.closeBy),
+		closed && (c.cutOff() || c.conn.Unread() == 0):
+		c.finish()
+		return false, transport.Never
+	case c.player == nil && c.farewell == nil:
+		return false, transport.Never
+	}
+	return c.conn.Unread() > 0 || c.syncTag != 0 || !c.held.empty() || c.teacher.known != c.hub.catalog, due
+}
+
+// cutOff tells whether the server itself has closed the connection. In any other
+// case what the client sent before the end still runs, since it was acknowledged.
+func (c *client) cutOff() bool {
+	reason := c.conn.Reason()
+	return c.conn.Err() != nil && !reason.Remote && reason.Code != transport.CodeTimeout
+}
+
+func (c *client) leave(reason string) {
+	if player := c.player; player != nil {
+		c.player = nil
+		c.hub.gateway.config.Log.Debug("a player left", "account", c.account, "room", c.room.Name, "reason", reason)
+		player.Leave(reason)
+	}
+}
+
+// finish lets go of everything. The transport sees the close through by itself.
+func (c *client) finish() {
+	if c.farewell == nil {
+		c.farewell = &transport.Reason{Code: session.CodeShutdown, Text: stoppingText}
+	}
+	c.conn.Close(c.farewell.Code, c.farewell.Text)
+	c.finished = true
+	c.held.discard()
+	c.hub.gateway.seats.free(c.account)
+	delete(c.hub.clients, c)
+	c.leave(leaveReason(c.conn.Reason()))
+}
+
+// leaveReason is what plugins are told. It has no word that a client chose.
+func leaveReason(reason transport.Reason) string {
+	switch {
+	case reason.Remote && reason.Code == transport.CodeNormal:
+		return "the client left"
+	case reason.Remote && reason.Code == session.CodeOutdated:
+		return "the client needs an update"
+	case reason.Remote:
+		return fmt.Sprintf("the client closed the connection with code %d", reason.Code)
+	case reason.Code == transport.CodeTimeout:
+		return "the link was lost"
+	}
+	return reason.Text
+}

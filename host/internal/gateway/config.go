@@ -1,0 +1,67 @@
+// Package gateway joins the network to dispatch. A lobby goroutine signs each
+// client in and moves its connection to the worker that runs its room. There a
+// hub submits what the client sends, and sends what its room has for it.
+//
+// To follow a client, read lobby.go, hub.go, client.go, input.go and output.go
+// in that order.
+//
+// It imports abi, registry, dispatch and the transport's packages.
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+
+	"github.com/thwonk-host/thwonk/host/transport"
+	"github.com/thwonk-host/thwonk/host/transport/session"
+	"github.com/thwonk-host/thwonk/host/transport/udp"
+)
+
+// Config sets up a Gateway. Zero fields take their defaults.
+type Config struct {
+	// Listen is HOST:PORT. The default is a free port on loopback.
+	Listen string
+	// Key is what clients know the server by. The default is a new one.
+	Key transport.PrivateKey
+	// TokenSecret checks tokens, and has at least 32 bytes. Without one no token is accepted.
+	TokenSecret []byte
+	// Guests lets in anybody who has a key of their own.
+	Guests bool
+	// MinClientVersion, such as "1.4", turns away clients with a lower version or none.
+	MinClientVersion string
+	// MessagesPerSecond (default 10,000) and BytesPerSecond (default 4 MiB) are
+	// how fast one client is read, after a burst of one second's worth.
+	MessagesPerSecond, BytesPerSecond int
+	// MaxPlayers is the most accounts online at once. The default is 10,000.
+	MaxPlayers int
+	Transport  udp.Config
+	Log        *slog.Logger
+}
+
+func (c Config) withDefaults() Config {
+	c.Listen = cmp.Or(c.Listen, "127.0.0.1:0")
+	if c.Key == (transport.PrivateKey{}) {
+		c.Key = transport.NewPrivateKey()
+	}
+	c.MessagesPerSecond = cmp.Or(c.MessagesPerSecond, 10_000)
+	c.BytesPerSecond = cmp.Or(c.BytesPerSecond, 4<<20)
+	c.MaxPlayers = cmp.Or(c.MaxPlayers, 10_000)
+	c.Transport.MaxQueue = cmp.Or(c.Transport.MaxQueue, 4<<20)
+	c.Log = cmp.Or(c.Log, slog.Default())
+	return c
+}
+
+func (c Config) check() error {
+	if min(c.MessagesPerSecond, c.BytesPerSecond, c.MaxPlayers) < 0 {
+		return fmt.Errorf("the limits on messages a second (%d), bytes a second (%d) and players (%d) must not be negative",
+			c.MessagesPerSecond, c.BytesPerSecond, c.MaxPlayers)
+	}
+	if _, ok := parseVersion(c.MinClientVersion); !ok && c.MinClientVersion != "" {
+		return fmt.Errorf("the minimum client version %q is not numbers with dots between them, such as 1.4.2", c.MinClientVersion)
+	}
+	if len(c.TokenSecret) > 0 {
+		return session.CheckSecret(c.TokenSecret)
+	}
+	return nil
+}

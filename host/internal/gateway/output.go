@@ -1,0 +1,132 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/dispatch"
+	"github.com/thwonk-host/thwonk/host/registry"
+	"github.com/thwonk-host/thwonk/host/transport"
+	"github.com/thwonk-host/thwonk/host/transport/session"
+)
+
+// maxCopiedBytes is the largest frame that is copied for each of its recipients,
+// which needs no allocation. They share one allocation of a larger frame.
+const maxCopiedBytes = 1024
+
+var refusedType = registry.System().Type("thwonk.Refused")
+
+// encoding is an Output as a frame. Its space serves again for the next.
+type encoding struct {
+	frame    []byte
+	prepared *transport.Prepared
+	err      error
+}
+
+func (h *hub) encode(out *dispatch.Output) *encoding {
+	if e, ok := out.Encoded.(*encoding); ok {
+		return e
+	}
+	e := &h.single
+	if out.Shared {
+		e = &h.shared
+		out.Encoded = e
+	}
+	header := session.Frame{Kind: session.KindMessage, Type: out.Type.ID}
+	if out.Tag != 0 && out.Tag != untagged {
+		header.Kind, header.Tag = session.KindCall, out.Tag
+	}
+	head := header.Append(e.frame[:0])
+	*e = encoding{frame: registry.Compact(head, out.Data)}
+	if size := len(e.frame) - len(head); size > registry.MaxMessageBytes {
+		e.err = fmt.Errorf("%s is %d bytes; the limit is %d", out.Type.Name, size, registry.MaxMessageBytes)
+	} else if out.Shared && len(e.frame) > maxCopiedBytes {
+		e.prepared = transport.Prepare(nil, e.frame)
+	}
+	return e
+}
+
+// Deliver implements dispatch.Client.
+func (c *client) Deliver(out *dispatch.Output) {
+	if c.finished {
+		out.Receipt.Undelivered(dispatch.Offline)
+		return
+	}
+	h := c.hub
+	h.follow()
+	e := h.encode(out)
+	if e.err != nil {
+		h.gateway.outputLog.warn("a message is too large to send", "account", c.account, "room", c.room.Name, "cause", e.err)
+		out.Receipt.Undelivered(dispatch.Unconfirmed)
+		if out.Tag != 0 {
+			c.Deliver(refusal("", out.Tag, e.err))
+		}
+		return
+	}
+	if out.Tag != 0 {
+		if c.unanswered--; c.syncTag != 0 {
+			c.attend()
+		}
+	}
+	m := c.router.Route(out.Type, out.Data, out.Tag != 0, c.conn.Queued() == 0 && c.held.empty())
+	m.Body, m.Prepared = e.frame, e.prepared
+	tracking := out.Tracking
+	if tracking != nil && tracking.Untracked {
+		m.Delivery, tracking = transport.Unreliable, nil
+	}
+	c.send(&m, out.Type.Schema.Name, tracking, out.Receipt)
+}
+
+// send passes on a frame that needs the named schema, now or once the client knows that.
+func (c *client) send(m *transport.Message, schema string, tracking *dispatch.Tracking, receipt *dispatch.Receipt) {
+	if c.held.empty() && c.teacher.knows(c.hub.catalog, schema) {
+		c.transmit(m, tracking, receipt)
+	} else {
+		c.hold(m, schema, tracking, receipt)
+	}
+}
+
+func (c *client) transmit(m *transport.Message, tracking *dispatch.Tracking, receipt *dispatch.Receipt) {
+	c.router.Sent(m)
+	if tracking == nil {
+		// It fails only on a connection that is closing, which ends the stay.
+		if c.conn.Send(*m) != nil {
+			c.attend()
+		}
+		return
+	}
+	ticket, err := c.hub.transport.Track(transport.To(c.conn), *m, transport.Tracking{
+		Data: receipt, Ack: delivered, Fail: undelivered,
+		Tries: tracking.Tries, Interval: tracking.Interval, MaxInterval: tracking.MaxInterval, CloseOnFail: tracking.Kick,
+	})
+	if err != nil {
+		receipt.Undelivered(dispatch.Unconfirmed)
+	} else if receipt != nil {
+		receipt.Stop = ticket.Cancel
+	}
+}
+
+func delivered(receipt any, _ *transport.Conn) { receipt.(*dispatch.Receipt).Delivered() }
+
+func undelivered(receipt any, to *transport.Conn, why error) {
+	mishap := dispatch.Unconfirmed
+	switch {
+	case errors.Is(why, transport.ErrReplaced):
+		mishap = dispatch.Superseded
+	case errors.Is(why, transport.ErrClosed):
+		mishap = dispatch.Offline
+	}
+	receipt.(*dispatch.Receipt).Undelivered(mishap)
+	// A kicked client may never confirm the close, and its room should not wait for that.
+	if to.Err() != nil {
+		to.Data.(*client).attend()
+	}
+}
+
+// refusal is the gateway's own answer to a request.
+func refusal(typeName string, tag uint64, cause error) *dispatch.Output {
+	data := abi.AppendString(abi.Append16(nil, abi.Array16, uint16(len(refusedType.Body.Fields))), typeName)
+	data = abi.AppendString(abi.Append16(data, abi.Uint16, uint16(dispatch.Failed)), causeText(cause))
+	return &dispatch.Output{Type: refusedType, Data: data, Tag: tag}
+}

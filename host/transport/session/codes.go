@@ -1,0 +1,14 @@
+package session
+
+import "github.com/thwonk-host/thwonk/host/transport"
+
+// The reasons for closing that this layer adds to the transport's.
+const (
+	CodeShutdown     = transport.CodeApplication + iota // the server is stopping
+	CodeUnauthorized                                    // the token or the guest was not accepted
+	CodeOutdated                                        // the client must be updated
+	CodeFull                                            // the server has no room for another player or room
+	CodeDenied                                          // a plugin turned the player away, or the room's name is not valid
+	CodeReplaced                                        // the account has signed in elsewhere
+	CodeFaulty                                          // the client's messages keep making plugins fail
+)
