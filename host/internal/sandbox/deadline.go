@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// untimedFuel is what a call may spend, in its own code and again in
-	// imports, before the clock is first read: some tens of microseconds.
+	// untimedFuel is some tens of microseconds of work. Before the clock is
+	// first read, a call may spend what the last call left, then this much, and
+	// this much again in imports.
 	untimedFuel = 1 << 18
 	// lapFuel is what it may spend between two readings after that.
 	lapFuel = 1 << 16
@@ -81,9 +82,16 @@ func (in *instance) refuel() {
 	if gauge.Depth() > maxDepth {
 		panic(errStackOverflow)
 	}
-	in.gauge.Set(uint64(gauge.WithFuel(lapFuel)))
 	// The overdraft is the size of what the guest is about to do.
-	in.checkpoint(max(0, -gauge.Fuel()))
+	overdraft := max(0, -gauge.Fuel())
+	if !in.refueled && !in.watch.running && overdraft > 0 && overdraft < untimedFuel {
+		// What ran out was left by earlier calls, so this one may yet be short.
+		in.refueled = true
+		in.gauge.Set(uint64(gauge.WithFuel(untimedFuel - overdraft)))
+		return
+	}
+	in.gauge.Set(uint64(gauge.WithFuel(lapFuel)))
+	in.checkpoint(overdraft)
 }
 
 // chargeImport accounts for the work of an import that has moved some bytes.

@@ -27,7 +27,7 @@ func (in *instance) explain(err error) error {
 	var stopped fault
 	var span badSpan
 	switch {
-	case in.memory.refused:
+	case in.memory.refused, dying && strings.HasPrefix(lastWords, "fatal error: out of memory"):
 		summary = fmt.Sprintf("ran out of memory: the limit is %s", byteSize(in.limits.MemoryBytes))
 	case dying:
 		summary = "crashed"

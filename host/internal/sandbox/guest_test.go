@@ -76,8 +76,8 @@ func TestFaultsAreExplained(t *testing.T) {
 	} {
 		t.Run(c.listener, func(t *testing.T) {
 			g := lab(t, c.limits)
-			err := g.fail(c.listener, c.message, c.wants...)
-			if text := err.Error(); strings.Contains(text, "unreachable") || len(text) > 2*maxLastWordsBytes {
+			text := g.fail(c.listener, c.message, c.wants...)
+			if strings.Contains(text, "unreachable") || len(text) > 2*maxLastWordsBytes {
 				t.Errorf("unhelpful error: %s", text)
 			}
 			g.fail("nothing", "", errUnusable.Error())

@@ -1,8 +1,8 @@
 package sandbox
 
 import (
-	"bytes"
 	"log/slog"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/thwonk-host/thwonk/abi"
+	asm "github.com/thwonk-host/thwonk/host/internal/sandbox/asmtest"
 	"github.com/thwonk-host/thwonk/host/internal/wasmtest"
 )
 
@@ -56,7 +57,6 @@ func start(t testing.TB, m *Module) *guest {
 var sharedLab struct {
 	sync.Once
 	module *Module
-	log    bytes.Buffer
 }
 
 // lab starts the Go guest. Compiling is slow under the race detector, so tests
@@ -65,7 +65,7 @@ func lab(t testing.TB, limits Limits) *guest {
 	t.Helper()
 	wasm := wasmtest.Build(t, labPackage)
 	sharedLab.Do(func() {
-		s, err := New(patient, "", slog.New(slog.NewTextHandler(&sharedLab.log, nil)))
+		s, err := New(patient, "", slog.New(slog.DiscardHandler))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -95,11 +95,11 @@ func (g *guest) run(listener, message string) string {
 	return string(effects)
 }
 
-func (g *guest) fail(listener, message string, wants ...string) error {
+func (g *guest) fail(listener, message string, wants ...string) (text string) {
 	g.t.Helper()
 	_, err := g.Handle(g.aim(listener, message))
 	wantError(g.t, err, wants...)
-	return err
+	return err.Error()
 }
 
 func wantError(t testing.TB, err error, wants ...string) {
@@ -126,3 +126,16 @@ type hostFunc func(request []byte) ([]byte, bool)
 func (f hostFunc) Exchange(request []byte) ([]byte, bool) { return f(request) }
 
 func echo(request []byte) ([]byte, bool) { return request, true }
+
+func startTiny(t testing.TB, limits Limits, m asm.Module) *guest {
+	t.Helper()
+	return start(t, compile(t, newSandbox(t, limits), m.Bytes()))
+}
+
+func liveHeap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // the first only queues finalizers
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}

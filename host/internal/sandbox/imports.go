@@ -81,6 +81,9 @@ func (in *instance) exchange(stack []uint64) {
 	if in.call == nil {
 		in.failed = true // there is no transaction during start-up
 	} else if len(request) > 0 {
+		if fuel := len(request) * byteFuel; fuel > untimedFuel {
+			in.checkpoint(fuel) // too much work to do before the clock starts
+		}
 		answer, ok := in.call.Host.Exchange(request)
 		in.answer, in.failed = answer, !ok
 	}

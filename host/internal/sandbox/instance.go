@@ -33,6 +33,8 @@ type instance struct {
 	// answer and failed are the outcome of the call's last exchange.
 	answer []byte
 	failed bool
+	// refueled says that the call has had its untimed fuel.
+	refueled bool
 	// hostFuel is what an untimed call may still spend on imports.
 	hostFuel int
 	watch    stopwatch
@@ -102,11 +104,11 @@ func (in *instance) Handle(call *abi.Call) ([]byte, error) {
 	if in.handle == nil {
 		return nil, errUnusable
 	}
-	in.call, in.answer, in.failed, in.hostFuel = call, nil, false, untimedFuel
+	in.call, in.answer, in.failed = call, nil, false
+	in.refueled, in.hostFuel = false, untimedFuel
 	in.memory.refused = false
 	in.output.lastWords = in.output.lastWords[:0]
 	in.clock.advanceTo(call.Now)
-	in.gauge.Set(uint64(meter.Gauge(0).WithFuel(untimedFuel)))
 
 	effects, err := in.deliver(call)
 	if in.watch.running {

@@ -20,6 +20,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/sandbox/meter"
 )
 
 // Limits bounds every plugin. A zero field means its default.
@@ -41,8 +42,9 @@ type Limits struct {
 
 const (
 	pageBytes = 1 << 16
-	// maxMemoryBytes keeps every guest address within an int32.
-	maxMemoryBytes = 1<<31 - pageBytes
+	// maxCompilers bounds the functions being compiled at once, and so the
+	// memory that compiling takes.
+	maxCompilers = 4
 	// compileTimeout is a backstop behind the bounds in package meter. The
 	// compiler notices it between two functions.
 	compileTimeout = time.Minute
@@ -60,8 +62,8 @@ func (l Limits) withDefaults() (Limits, error) {
 	l.ModuleBytes = cmp.Or(l.ModuleBytes, 32<<20)
 	l.LogBytesPerSecond = cmp.Or(l.LogBytesPerSecond, 16<<10)
 	l.CacheBytes = cmp.Or(l.CacheBytes, 256<<20)
-	if l.MemoryBytes < pageBytes || l.MemoryBytes > maxMemoryBytes {
-		return l, fmt.Errorf("the plugin memory limit is %d bytes; it must be from %d to %d", l.MemoryBytes, pageBytes, maxMemoryBytes)
+	if l.MemoryBytes < pageBytes || l.MemoryBytes > meter.MaxMemoryBytes {
+		return l, fmt.Errorf("the plugin memory limit is %d bytes; it must be from %d to %d", l.MemoryBytes, pageBytes, meter.MaxMemoryBytes)
 	}
 	return l, nil
 }
@@ -73,7 +75,7 @@ type Sandbox struct {
 	runtime wazero.Runtime
 	cache   *diskCache
 
-	// compiling admits one compilation, which uses every core. It also keeps
+	// compiling admits one compilation, which uses several cores. It also keeps
 	// wazero from sharing code that it is still reading from the cache.
 	compiling sync.Mutex
 
@@ -134,7 +136,7 @@ func (s *Sandbox) compile(metered []byte) (*Module, error) {
 		fmt.Errorf("compiling took over %v", compileTimeout))
 	defer cancel()
 	// With a single worker wazero would not look at the context.
-	ctx = experimental.WithCompilationWorkers(ctx, max(2, runtime.GOMAXPROCS(0)))
+	ctx = experimental.WithCompilationWorkers(ctx, max(2, min(runtime.GOMAXPROCS(0), maxCompilers)))
 
 	code, err := s.runtime.CompileModule(ctx, metered)
 	if s.cache != nil {

@@ -93,11 +93,11 @@ func Forever(body Code) Code { return Loop(body + Br(0)) }
 
 // BrTable takes the default label last.
 func BrTable(labels ...int) Code {
-	code := "\x0e" + U(len(labels)-1)
+	code := []byte("\x0e" + U(len(labels)-1))
 	for _, label := range labels {
-		code += U(label)
+		code = append(code, U(label)...)
 	}
-	return code
+	return Code(code)
 }
 
 // Import is an imported function.

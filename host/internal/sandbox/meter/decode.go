@@ -1,5 +1,7 @@
 package meter
 
+import "math"
+
 const (
 	opUnreachable  = 0x00
 	opNop          = 0x01
@@ -25,6 +27,10 @@ const (
 	opTableGet     = 0x25
 	opTableSet     = 0x26
 	opI32Load      = 0x28
+	opI64Load      = 0x29
+	opI32Load8U    = 0x2d
+	opI32Store     = 0x36
+	opI64Store     = 0x37
 	opI64Store32   = 0x3e
 	opMemorySize   = 0x3f
 	opMemoryGrow   = 0x40
@@ -33,11 +39,14 @@ const (
 	opF32Const     = 0x43
 	opF64Const     = 0x44
 	opI32Eqz       = 0x45
+	opI64Eqz       = 0x50
 	opI64LtS       = 0x53
+	opI32Sub       = 0x6b
 	opI32ShrU      = 0x76
 	opI64Add       = 0x7c
 	opI64Sub       = 0x7d
 	opI64Shl       = 0x86
+	opI32WrapI64   = 0xa7
 	opI64ExtendU   = 0xad
 	opI64Extend32S = 0xc4
 	opRefNull      = 0xd0
@@ -61,20 +70,28 @@ const (
 	miscTableFill
 )
 
-const vectorConst = 12
+// Instructions that follow opVector.
+const (
+	vectorLoad  = 0
+	vectorStore = 11
+	vectorConst = 12
+)
 
 // instruction is one decoded instruction. Its bytes are code[from:to].
 type instruction struct {
 	op       byte
 	from, to int
-	// arg is an index, a label, an i32 constant, the second opcode, or the
-	// first byte of a block's type.
+	// arg is an index, a label, an offset, a constant (an i64 saturates), the
+	// second opcode, or the first byte of a block's type.
 	arg uint32
 	// link is the position of a block's end, or of the block that br or br_if
 	// names, which is noBlock for the function itself.
 	link int
 	// jumps counts the branches to a block.
 	jumps int
+	// dispatched marks an end that the dispatcher branches to.
+	dispatched bool
+	address    addressPlan
 }
 
 const noBlock = -1
@@ -126,7 +143,8 @@ func (f *function) readOperands(m *Module, r *reader, in *instruction) {
 	case opBr, opBrIf:
 		in.arg, in.link = f.readLabel(r)
 	case opBrTable:
-		for range r.count(maxFunctionBytes, "labels in one branch") + 1 {
+		in.arg = uint32(r.count(maxFunctionBytes, "labels in one branch"))
+		for range in.arg + 1 {
 			f.readLabel(r)
 		}
 	case opCall:
@@ -150,7 +168,7 @@ func (f *function) readOperands(m *Module, r *reader, in *instruction) {
 	case opI32Const:
 		in.arg = uint32(r.signed(32))
 	case opI64Const:
-		r.signed(64)
+		in.arg = uint32(min(uint64(r.signed(64)), math.MaxUint32))
 	case opF32Const:
 		r.take(4)
 	case opF64Const:
@@ -162,10 +180,10 @@ func (f *function) readOperands(m *Module, r *reader, in *instruction) {
 	case opMisc:
 		in.arg = r.misc()
 	case opVector:
-		r.vector()
+		in.arg = r.vector()
 	default:
 		if op >= opI32Load && op <= opI64Store32 {
-			r.address()
+			in.arg = r.address()
 		} else if op < opI32Eqz || op > opI64Extend32S {
 			unsupported("instruction", uint32(op))
 		}
@@ -193,10 +211,10 @@ func (m *Module) readBlockType(r *reader) (first byte) {
 	return first
 }
 
-func (r *reader) address() {
+func (r *reader) address() (offset uint32) {
 	const widestAlignment = 4
 	r.index(widestAlignment+1, "alignment")
-	r.u32()
+	return r.u32()
 }
 
 // secondOpcode insists on the shortest spelling. wazero reads one byte of it
@@ -235,8 +253,9 @@ func (r *reader) misc() uint32 {
 
 // vector skips a SIMD instruction. The unassigned opcodes in its range are
 // left to the compiler's validation.
-func (r *reader) vector() {
-	switch op := r.secondOpcode(); {
+func (r *reader) vector() uint32 {
+	op := r.secondOpcode()
+	switch {
 	case op < vectorConst, op == 92, op == 93: // loads and stores
 		r.address()
 	case op <= 13: // constant and shuffle
@@ -247,4 +266,5 @@ func (r *reader) vector() {
 		r.address()
 		r.byte()
 	}
+	return op
 }

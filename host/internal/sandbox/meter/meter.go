@@ -15,6 +15,10 @@ const (
 	ExportStart = "thwonk.start"
 )
 
+// MaxMemoryBytes is the most that the host may let a metered module's memory
+// grow to. The rewrite relies on small offsets not wrapping around.
+const MaxMemoryBytes = 1<<31 - pageBytes
+
 // Gauge holds the fuel in its high half and the call depth in its low half, so
 // that one addition on entering a function updates both.
 type Gauge uint64
@@ -37,9 +41,6 @@ const (
 	// stepFuel is the least that a call or a turn of a loop costs.
 	stepFuel  = 16
 	bulkShift = 2
-	// freeBulkBytes is the constant size up to which a bulk operation is no
-	// slower than other instructions can be, and is paid for as code.
-	freeBulkBytes = 256
 )
 
 // The compiler allocates by the counts that a file claims, and some of its
@@ -79,12 +80,14 @@ type Module struct {
 	// MemoryBytes is the memory's initial size.
 	MemoryBytes int64
 
-	sections  [sectionCount][]byte
-	types     []funcType
-	functions []uint32 // type indexes, imports first
-	globals   uint32
-	start     []byte // the start function's index, encoded
-	bodies    [][]byte
+	sections       [sectionCount][]byte
+	types          []funcType
+	functions      []uint32 // type indexes, imports first
+	globals        uint32
+	mutableGlobals int
+	start          []byte // the start function's index, encoded
+	names          []byte // the function names, encoded
+	bodies         [][]byte
 }
 
 // Instrument returns the metered module. refuel indexes an import of type

@@ -2,6 +2,7 @@ package meter
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -82,9 +83,21 @@ func (m *Module) readCustom(r *reader) {
 				names.sized()
 			}
 			names.finish()
+			m.names = content
 			m.sections[sectionCustom] = appendSized(append(appendSized(nil, []byte("name")), id), content)
 		}
 	}
+}
+
+func (m *Module) functionName(function int) string {
+	if r := (reader{rest: m.names}); m.names != nil {
+		for range r.u32() {
+			if index, name := r.u32(), r.sized(); int(index) == function {
+				return fmt.Sprintf("function %.200q", name)
+			}
+		}
+	}
+	return fmt.Sprintf("function %d", function)
 }
 
 func (m *Module) readTypes(r *reader) {
@@ -153,15 +166,14 @@ func (m *Module) readMemory(r *reader) {
 
 func (m *Module) readGlobals(r *reader) {
 	m.globals = uint32(r.count(maxGlobals, "globals"))
-	mutable := 0
 	for range m.globals {
 		r.valueType()
 		if r.byte() != 0 {
-			mutable++
+			m.mutableGlobals++
 		}
 		m.readConstant(r)
 	}
-	atMost(mutable, maxMutableGlobals, "mutable globals")
+	atMost(m.mutableGlobals, maxMutableGlobals, "mutable globals")
 }
 
 func (m *Module) readConstant(r *reader) {

@@ -12,17 +12,28 @@ type rewriter struct {
 	// never frees each time ref.func runs, so each runs once, at start-up.
 	references numbering[uint32]
 
-	f        function
-	dispatch dispatcher
-	out      []byte
+	f           function
+	dispatch    dispatcher
+	planner     planner
+	temporaries uint8
+	out         []byte
 }
 
 func (w *rewriter) code() []byte {
 	m := w.module
 	section := appendU32(make([]byte, 0, len(m.sections[sectionCode])*5/4), uint32(len(m.bodies)))
+	effortLeft := baseEffort + int64(len(m.sections[sectionCode]))*effortPerByte
 	for i, body := range m.bodies {
 		w.f.decode(m, m.typeOf(uint32(len(m.Imports)+i)), body)
 		w.dispatch.find(&w.f)
+		effort := w.f.effort(m)
+		if effort > maxFunctionEffort {
+			refuse("%s would take too long to compile: split it up, or build with optimisation", m.functionName(len(m.Imports)+i))
+		}
+		if effortLeft -= effort; effortLeft < 0 {
+			refuse("the module would take too long to compile for its size: split up its largest functions, or build with optimisation")
+		}
+		w.planner.plan(&w.f, int(m.globals))
 		w.function()
 		section = appendSized(section, w.out)
 	}
@@ -33,7 +44,9 @@ func (w *rewriter) code() []byte {
 func (w *rewriter) function() {
 	f := &w.f
 	w.out = append(appendU32(w.out[:0], uint32(f.declarations+1)), f.declared...)
-	w.emit(1, typeI32) // holds a bulk operation's size
+	temporaries := len(w.out)
+	w.temporaries = 0
+	w.emit(0, typeI32)
 
 	// A function that calls nothing adds one frame at most.
 	weight := 0
@@ -42,8 +55,18 @@ func (w *rewriter) function() {
 	}
 	w.charge(len(f.code)+f.locals, weight)
 	// This block takes over the function's label, and the body's last end.
-	w.openBlock(f.results)
-	for i, in := range f.list {
+	w.emit(opBlock)
+	w.blockType(f.results)
+	w.body(weight)
+	w.leave(weight)
+	w.emit(opEnd)
+	w.out[temporaries] = w.temporaries
+}
+
+func (w *rewriter) body(weight int) {
+	f := &w.f
+	for i := range f.list {
+		in := &f.list[i]
 		original := f.code[in.from:in.to]
 		switch in.op {
 		case opLoop:
@@ -60,8 +83,9 @@ func (w *rewriter) function() {
 			if i+1 == w.dispatch.table {
 				// A call enters with 0, and a test is quicker than the table.
 				w.emit(original...)
-				w.emit(opI32Eqz)
-				w.op(opBrIf, uint32(i-1-w.dispatch.targets[0]))
+				w.emit(opI32Eqz, opIf, typeVoid)
+				w.op(opBr, uint32(i-w.dispatch.targets[0]))
+				w.emit(opEnd)
 			}
 		case opReturn:
 			w.leave(weight)
@@ -71,12 +95,12 @@ func (w *rewriter) function() {
 		case opMemoryGrow:
 			w.op(opCall, w.refuel)
 		case opMisc:
-			w.chargeBulk(i)
+			if w.bulk(i) {
+				continue
+			}
 		}
-		w.emit(original...)
+		w.address(in, original)
 	}
-	w.leave(weight)
-	w.emit(opEnd)
 }
 
 // jump handles the br at position i if it goes through the dispatcher, and
@@ -99,22 +123,10 @@ func (w *rewriter) jump(i int) bool {
 	return false
 }
 
-func (w *rewriter) chargeBulk(i int) {
-	switch w.f.list[i].arg {
-	case miscTableGrow:
-		w.op(opCall, w.refuel)
-	case miscMemoryInit, miscMemoryCopy, miscMemoryFill, miscTableInit, miscTableCopy, miscTableFill:
-		if i > 0 && w.f.list[i-1].op == opI32Const && w.f.list[i-1].arg <= freeBulkBytes {
-			return
-		}
-		size := uint32(w.f.locals)
-		w.op(opLocalTee, size)
-		w.op(opGlobalGet, w.module.globals)
-		w.op(opLocalGet, size)
-		w.emit(opI32Const, bulkShift, opI32ShrU, opI64ExtendU, opI64Const, 32, opI64Shl, opI64Sub)
-		w.op(opGlobalSet, w.module.globals)
-		w.refuelIfEmpty()
-	}
+// temporary returns the nth of the i32 locals that the rewrite adds.
+func (w *rewriter) temporary(n uint8) uint32 {
+	w.temporaries = max(w.temporaries, n+1)
+	return uint32(w.f.locals) + uint32(n)
 }
 
 func (w *rewriter) charge(codeBytes, weight int) {
@@ -142,15 +154,15 @@ func (w *rewriter) refuelIfEmpty() {
 	w.emit(opEnd)
 }
 
-func (w *rewriter) openBlock(results []byte) {
+func (w *rewriter) blockType(results []byte) {
 	switch len(results) {
 	case 0:
-		w.emit(opBlock, typeVoid)
+		w.emit(typeVoid)
 	case 1:
-		w.emit(opBlock, results[0])
+		w.emit(results[0])
 	default:
 		index := len(w.module.types) + int(w.resultTypes.of(string(results)))
-		w.out = appendSigned(append(w.out, opBlock), int64(index))
+		w.out = appendSigned(w.out, int64(index))
 	}
 }
 

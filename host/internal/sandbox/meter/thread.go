@@ -48,6 +48,9 @@ func (d *dispatcher) find(f *function) {
 		d.targets = append(d.targets, block)
 	}
 	d.loop, d.table, d.pc = loop, at+1, f.list[at].arg
+	for _, block := range d.targets {
+		f.list[f.list[block].link].dispatched = true
+	}
 	if loop == noBlock {
 		return
 	}
