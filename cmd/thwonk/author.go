@@ -1,0 +1,122 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host"
+	"github.com/thwonk-host/thwonk/host/registry"
+	"github.com/thwonk-host/thwonk/sdk/gen"
+)
+
+func folderOf(args []string) string { return cmp.Or(strings.Join(args, ""), ".") }
+
+func newGenCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "gen [FOLDER]",
+		Short: "Generate typed Go from a folder's schema.xml",
+		Long:  "Check a folder's schema.xml against its schema.lock, and write schema_gen.go.",
+		Args:  cobra.MaximumNArgs(1),
+	}
+	verify := cmd.Flags().Bool("verify", false, "write nothing, and fail if a file is stale")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if !*verify {
+			return gen.Generate(folderOf(args))
+		}
+		stale, err := gen.Plan(folderOf(args))
+		if len(stale) > 0 {
+			return fmt.Errorf("stale: %s; run thwonk gen", strings.Join(slices.Sorted(maps.Keys(stale)), ", "))
+		}
+		return err
+	}
+	return cmd
+}
+
+func newBuildCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "build [FOLDER]",
+		Short: "Generate and compile the Go plugin in a folder",
+		Args:  cobra.MaximumNArgs(1),
+	}
+	output := cmd.Flags().StringP("output", "o", "", "the .wasm `file` to write, or a folder for it (default NAME.wasm in the plugin's folder)")
+	ldflags := cmd.Flags().String("ldflags", "", "`flags` for the Go linker, such as \"-X main.version=2\"")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		dir, err := filepath.Abs(folderOf(args))
+		if err != nil {
+			return err
+		}
+		if _, err := os.Stat(filepath.Join(dir, gen.SchemaFile)); err == nil {
+			if err := gen.Generate(folderOf(args)); err != nil {
+				return err
+			}
+		}
+		out := cmp.Or(*output, dir)
+		if stat, err := os.Stat(out); (err == nil && stat.IsDir()) || filepath.Ext(out) == "" {
+			out = filepath.Join(out, filepath.Base(dir)+".wasm")
+		}
+		absolute, err := filepath.Abs(out)
+		if err != nil {
+			return err
+		}
+		if err := gen.Build(dir, absolute, "-ldflags="+*ldflags); err != nil {
+			return err
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), out)
+		return err
+	}
+	return cmd
+}
+
+func newCheckCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "check FILE.wasm...",
+		Short: "Vet plugins as a server would, and describe them",
+		Args:  cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			config, err := readSettings("")
+			if err != nil {
+				return err
+			}
+			var errs []error
+			for _, path := range paths {
+				manifest, err := host.Check(path, config.Limits)
+				if err != nil {
+					errs = append(errs, fmt.Errorf("%s: %w", path, err))
+					continue
+				}
+				fmt.Fprint(cmd.OutOrStdout(), printable(describePlugin(path, manifest)))
+			}
+			return errors.Join(errs...)
+		},
+	}
+}
+
+func describePlugin(path string, m *abi.Manifest) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s: ok\n  plugin    %s %s\n", path, m.Name, m.Version)
+	// Check has parsed it already, so only a plugin with no schema fails here.
+	if schema, err := registry.ParseNamed(path, m.Name, []byte(m.Schema)); err == nil {
+		for _, typ := range schema.Messages {
+			fmt.Fprintf(&text, "  message   %s%s\n", typ.Name, map[bool]string{true: " (open to clients)"}[typ.FromClient])
+		}
+		for _, typ := range schema.Classes {
+			fmt.Fprintf(&text, "  class     %s\n", typ.Name)
+		}
+	}
+	for _, name := range m.Uses {
+		fmt.Fprintf(&text, "  uses      %s\n", name)
+	}
+	for _, l := range m.Listeners {
+		fmt.Fprintf(&text, "  %-9s %s\n", l.Phase.String()+"s", l.Type)
+	}
+	return text.String()
+}

@@ -1,0 +1,223 @@
+// Package host is a Thwonk server inside a Go program. It only wires the parts
+// together: transport, registry, dispatch, sandbox and loader.
+//
+//	server, err := host.New(host.Config{Plugins: "plugins", Data: "data", Listen: ":7777"})
+//	if err != nil {
+//		return err
+//	}
+//	return server.Run(ctx)
+package host
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/thwonk-host/thwonk/host/internal/admin"
+	"github.com/thwonk-host/thwonk/host/internal/datadir"
+	"github.com/thwonk-host/thwonk/host/internal/dispatch"
+	"github.com/thwonk-host/thwonk/host/internal/gateway"
+	"github.com/thwonk-host/thwonk/host/internal/loader"
+	"github.com/thwonk-host/thwonk/host/internal/sandbox"
+	"github.com/thwonk-host/thwonk/host/transport/session"
+	"github.com/thwonk-host/thwonk/host/transport/udp"
+)
+
+// adminHeaderTimeout keeps a silent connection from staying open.
+const adminHeaderTimeout = 10 * time.Second
+
+// Host is a running server. Its methods are safe for concurrent use.
+type Host struct {
+	config      Config
+	info        ServerInfo
+	tokenSecret string
+	engine      *dispatch.Engine
+	loader      *loader.Loader
+
+	// closers undo the start, last first.
+	closers []func()
+	closing sync.Once
+	closed  chan struct{}
+}
+
+// New starts a server: it loads the plugins, binds the addresses, begins to
+// watch the plugins folder and writes server.json. The caller must call Run or
+// Close.
+func New(config Config) (*Host, error) {
+	if err := checkRanges(reflect.ValueOf(config), ""); err != nil {
+		return nil, err
+	}
+	config.Log = cmp.Or(config.Log, slog.Default())
+	h := &Host{config: config, closed: make(chan struct{})}
+	for _, start := range []func() error{h.claimData, h.loadPlugins, h.serveClients, h.serveAdmin, h.announce} {
+		if err := start(); err != nil {
+			h.Close()
+			return nil, err
+		}
+	}
+	return h, nil
+}
+
+// Run serves until ctx is done or Close is called, and then closes the server.
+func (h *Host) Run(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+	case <-h.closed:
+	}
+	h.Close()
+	return nil
+}
+
+// Close tells the clients why they are disconnected and stops the server.
+func (h *Host) Close() {
+	h.closing.Do(func() {
+		for _, stop := range slices.Backward(h.closers) {
+			stop()
+		}
+		close(h.closed)
+	})
+}
+
+// Info returns how to reach the server.
+func (h *Host) Info() ServerInfo { return h.info }
+
+// PluginStatus describes one file of the plugins folder.
+type PluginStatus = loader.Status
+
+// Plugins describes each file of the plugins folder, and each native plugin.
+func (h *Host) Plugins() []PluginStatus { return slices.Clone(h.loader.Status()) }
+
+// Token returns a token with which a client can sign in as account.
+func (h *Host) Token(account string, ttl time.Duration) (string, error) {
+	return session.NewToken([]byte(h.tokenSecret), account, ttl)
+}
+
+func (h *Host) onClose(stop func()) { h.closers = append(h.closers, stop) }
+
+// inData returns the path of an entry of the data folder, if there is one.
+func (h *Host) inData(name string) string {
+	if h.config.Data == "" {
+		return ""
+	}
+	return filepath.Join(h.config.Data, name)
+}
+
+func (h *Host) secret(file string) (string, error) {
+	if h.config.Data == "" {
+		return datadir.NewSecret(), nil
+	}
+	return datadir.EnsureSecret(h.inData(file))
+}
+
+func (h *Host) claimData() (err error) {
+	if h.config.Data != "" {
+		unlock, err := datadir.Lock(h.config.Data)
+		if err != nil {
+			return err
+		}
+		h.onClose(func() { _ = unlock() })
+		// One left by a server that was killed would send tools to a dead port.
+		h.retract()
+	}
+	h.tokenSecret, err = h.secret(datadir.TokenSecretFile)
+	return err
+}
+
+func (h *Host) loadPlugins() error {
+	c := h.config
+	box, err := sandbox.New(c.Limits.sandbox(), h.inData(datadir.CacheDir), c.Log)
+	if err != nil {
+		return err
+	}
+	h.engine = dispatch.New(dispatch.Config{Workers: c.Workers, TickRate: c.TickRate, Limits: c.Limits.dispatch(), Log: c.Log})
+	// Closing the sandbox closes every module that the loader compiled.
+	h.onClose(box.Close)
+	h.onClose(h.engine.Close)
+	h.loader, err = loader.Load(loader.Config{
+		Dir: c.Plugins, LastGoodDir: h.inData(datadir.LastGoodDir), MaxFileBytes: c.Limits.moduleBytes(),
+		Native: c.Native, Order: c.Order, Engine: h.engine, Sandbox: box, Log: c.Log,
+	})
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	var watching sync.WaitGroup
+	watching.Go(func() { h.loader.Watch(ctx) })
+	h.onClose(watching.Wait)
+	h.onClose(stop)
+	return nil
+}
+
+func (h *Host) serveClients() error {
+	c := h.config
+	if c.Listen == "" {
+		return nil
+	}
+	address, err := bindAddress("listen", c.Listen)
+	if err != nil {
+		return err
+	}
+	seed, err := h.secret(datadir.KeyFile)
+	if err != nil {
+		return err
+	}
+	gate, err := gateway.Listen(h.engine, gateway.Config{
+		Listen: address, Key: sha256.Sum256([]byte(seed)), TokenSecret: []byte(h.tokenSecret),
+		Guests: c.Guests, MinClientVersion: c.MinClientVersion,
+		MessagesPerSecond: c.Limits.MessagesPerSecond, BytesPerSecond: c.Limits.BytesPerSecond, MaxPlayers: c.Limits.Players,
+		Transport: udp.Config{Impair: c.Impair.conditions()}, Log: c.Log,
+	})
+	if err != nil {
+		return fmt.Errorf("listening for clients: %w", err)
+	}
+	h.info.URL = gate.URL().String()
+	h.onClose(gate.Close)
+	return nil
+}
+
+func (h *Host) serveAdmin() error {
+	if h.config.Admin == "" {
+		return nil
+	}
+	address, err := bindAddress("admin", h.config.Admin)
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("listening for operators: %w", err)
+	}
+	h.info.Admin, h.info.Token = "http://"+dialAddress(listener.Addr().(*net.TCPAddr)), datadir.NewSecret()
+	server := &http.Server{
+		Handler:           admin.Handler(h.info.Token, h.loader),
+		ReadHeaderTimeout: adminHeaderTimeout,
+		ErrorLog:          slog.NewLogLogger(h.config.Log.Handler(), slog.LevelWarn),
+	}
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			h.config.Log.Error("the admin API has stopped", "error", err)
+		}
+	})
+	h.onClose(serving.Wait)
+	h.onClose(func() { _ = server.Close() })
+	return nil
+}
+
+// dialAddress names loopback for a listener on every network.
+func dialAddress(bound *net.TCPAddr) string {
+	if bound.IP.IsUnspecified() {
+		return (&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: bound.Port}).String()
+	}
+	return bound.String()
+}
