@@ -1,0 +1,14 @@
+<schema name="tour">
+  <message name="Try" from="client" reply="Result">
+    <field name="what" type="string"/>
+    <field name="text" type="string"/>
+  </message>
+  <message name="Result">
+    <field name="text" type="string"/>
+  </message>
+  <class name="Row" key="n">
+    <field name="n" type="int32"/>
+    <field name="text" type="string"/>
+    <field name="visits" type="int32"/>
+  </class>
+</schema>
