@@ -64,14 +64,18 @@ func (in *instance) explain(err error) error {
 	return errors.New(text.String())
 }
 
-// guestFrames picks the named functions out of wazero's trace, innermost first.
-// It writes the guest's as ".name(params)" or ".$index", and may end with "... ".
+// dullFrames begin what tells an author nothing: a function with no name, the
+// trace's closing ellipsis, and Go's runtime.
+var dullFrames = []string{"$", ".. ", "runtime.", "internal_", "wasm_pc_f_loop"}
+
+// guestFrames picks the guest's functions, innermost first, out of wazero's
+// trace, which writes each as ".name(params)".
 func guestFrames(trace string) (functions []string) {
 	const maxFunctionNameBytes = 200
 	for line := range strings.Lines(trace) {
 		name, ok := strings.CutPrefix(line, "\t.")
 		name, _, _ = strings.Cut(name, "(")
-		if ok && !strings.HasPrefix(name, "$") && !strings.HasPrefix(name, ".. ") {
+		if ok && !slices.ContainsFunc(dullFrames, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
 			functions = append(functions, printable(name, maxFunctionNameBytes))
 		}
 	}

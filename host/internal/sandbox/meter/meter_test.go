@@ -131,6 +131,7 @@ func features() map[string]asm.Module {
 	nothing := asm.Func{Export: "nothing"}
 	table := map[int]asm.Code{asm.Tables: asm.Vector("\x70\x00\x02"), asm.Elements: asm.Vector("\x05\x70" + asm.Vector(refFunc+"\x02"+asm.End, refNull+asm.End))}
 	lanes := vector + "\x0c" + strings.Repeat("\x03\x0b\x10\x23", 4)
+	pointer := asm.Get(2) + load64 + asm.U(0) + wrap
 	past := asm.Get(2) + extend + asm.Const64(16) + add64 + wrap
 	return map[string]asm.Module{
 		"several results": single(asm.I32+asm.I64, asm.Call(2)+asm.Get(0)+asm.BrTable(0, 0), pair, nothing),
@@ -144,6 +145,8 @@ func features() map[string]asm.Module {
 			asm.Const(0)+asm.Const(0)+asm.Const(2)+"\xfc\x0c\x00\x00"+refNull+asm.Const(3)+"\xfc\x0f\x00\xfc\x10\x00"+asm.Add, nothing), table),
 		"passive data": with(single("", asm.Const(5)+asm.Const(0)+asm.Get(1)+"\xfc\x08\x00\x00\xfc\x09\x00"),
 			map[int]asm.Code{asm.DataCount: asm.U(1), asm.Data: asm.Vector("\x01" + asm.Sized("passive"))}),
+		"a pointer that changes":         single("", pointer+asm.Const(64)+asm.Store+pointer+asm.Const(5)+asm.Store),
+		"the last bytes of memory":       single("", asm.Const(randomBytes-8)+asm.Tee(2)+asm.Get(2)+asm.Load+"\x36\x00\x04"+asm.Get(2)+asm.Const(0)+asm.Const(8)+asm.MemoryCopy),
 		"a sum that wraps around":        single("", asm.Const(-8)+asm.Set(2)+past+asm.Const(5)+asm.Store),
 		"an access that a branch avoids": single("", asm.Const(randomBytes-4)+asm.Tee(2)+asm.Load+asm.Eqz+asm.BrIf(0)+asm.Get(2)+"\x28\x00\x40"+asm.Drop),
 	}

@@ -19,7 +19,6 @@ var (
 	began  = time.Now()
 	answer [64]byte
 	kept   [][]byte
-	sink   int
 )
 
 func init() { fmt.Println("lab is starting") }
@@ -103,8 +102,7 @@ func ask(request []byte) []byte {
 }
 
 func spin([]byte) []byte {
-	for {
-		sink++
+	for { //nolint:staticcheck // spinning is the point
 	}
 }
 

@@ -46,4 +46,7 @@ func handle(listener, messageLen, envelopeLen int32) uint64 {
 	return span(result)
 }
 
+// Linters do not know that the host calls these.
+var _, _, _ = describe, reserve, handle
+
 func main() {}
