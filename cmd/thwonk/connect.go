@@ -90,8 +90,8 @@ func (f *connectFlags) options() (options client.Options, err error) {
 	options = client.Options{Token: f.token, Room: f.room, Version: f.version, Timeout: f.timeout}
 	isGuest := f.guest || f.guestKey != ""
 	switch {
-	case f.linger < 0 || f.timeout <= 0:
-		err = errors.New("--linger must not be negative, and --timeout must be positive")
+	case f.linger < 0:
+		err = errors.New("--linger must not be negative")
 	case f.account != "" && (isGuest || f.token != ""), isGuest && f.token != "":
 		err = errors.New("sign in one way only: with --account, --token or --guest")
 	case f.guestKey != "":

@@ -48,7 +48,7 @@ type Options struct {
 	Schemas []*abi.Schema
 	// Setup runs before anything is sent, so that the handlers it registers miss nothing.
 	Setup func(*Client)
-	// Timeout is how long the server has to answer at all. The default is 5 s.
+	// Timeout is how long the server has to answer at all: 5 s by default, and at least 2 s.
 	Timeout time.Duration
 }
 

@@ -101,7 +101,7 @@ func (c *Client) post(ctx context.Context, o *outgoing, w *waiter, receipt *Rece
 		frame.Kind, frame.Tag = session.KindCall, c.enlist(w)
 	}
 	o.header = frame.Append(o.header[:0])
-	m := c.router.Route(o.typ, o.canonical, o.typ.Reply != nil, c.conn.Queued() == 0)
+	m := c.router.Route(o.typ, o.canonical, c.conn.Queued() == 0)
 	m.Header, m.Body = o.header, o.value
 	c.router.Sent(&m)
 	if receipt != nil {

@@ -130,6 +130,8 @@ func (t *types) sendable(typ *registry.Type, name string) error {
 	switch {
 	case typ != nil && typ.IsClass:
 		return fmt.Errorf("%s is a class: only a message can be sent", typ.Name)
+	case typ != nil && typ.Schema == registry.System():
+		return fmt.Errorf("only the server sends %s", typ.Name)
 	case typ != nil && !typ.FromClient:
 		return fmt.Errorf(`clients may not send %s: add from="client" to it in its schema, if they should`, typ.Name)
 	case typ != nil:

@@ -32,7 +32,7 @@ type Gateway struct {
 	pages library
 	seats seats
 	// Each kind of complaint has its own allowance, so that one cannot hide another.
-	signInLog, inputLog, outputLog quietLog
+	signInLog, inputLog, schemaLog quietLog
 
 	stopping  atomic.Bool
 	stopLobby func()
@@ -54,7 +54,7 @@ func Listen(engine *dispatch.Engine, config Config) (*Gateway, error) {
 		config: config, engine: engine, server: server,
 		pages:     library{workers: engine.Workers(), byName: map[string]*page{}},
 		seats:     seats{limit: config.MaxPlayers, byAccount: map[string]int{}},
-		signInLog: quietLog{log: config.Log}, inputLog: quietLog{log: config.Log}, outputLog: quietLog{log: config.Log},
+		signInLog: quietLog{log: config.Log}, inputLog: quietLog{log: config.Log}, schemaLog: quietLog{log: config.Log},
 	}
 	for _, worker := range engine.Workers() {
 		h := &hub{gateway: g, worker: worker, transport: server.NewHub(worker.Wake), clients: map[*client]struct{}{}}

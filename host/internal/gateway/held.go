@@ -17,17 +17,17 @@ const (
 // heldOutput is what waits, in order, for a client to learn its types or for a
 // sync to go out. Lanes are independent, so only waiting puts one frame surely
 // behind another. It is empty but for a round trip after a join, a change of
-// types or a sync.
+// types, a notice or a sync.
 type heldOutput struct {
 	entries []*heldEntry
 	bytes   int
 	latest  map[uint64]*heldEntry
 }
 
-// heldEntry is a message, or the echo of a sync.
+// heldEntry is a message, a notice or the echo of a sync.
 type heldEntry struct {
-	// catalog was current when the entry was made. A sync needs all of it, and a
-	// message only its schema.
+	// catalog was current when the entry was made. A message needs only its own
+	// schema from it, and the others need it all.
 	catalog *catalog
 	schema  string
 	syncTag uint64
@@ -86,23 +86,17 @@ func (o *heldOutput) discard() {
 	*o = heldOutput{}
 }
 
-func (c *client) hold(m *transport.Message, schema string, tracking *dispatch.Tracking, receipt *dispatch.Receipt) {
+func (c *client) hold(e *heldEntry) {
 	c.attend()
-	size := len(m.Body)
-	if m.Delivery == transport.Unreliable && c.held.bytes > maxHeldUnreliable {
-		receipt.Undelivered(dispatch.Unconfirmed)
-		return
-	}
-	if c.conn.Err() != nil || !c.conn.HasRoom(c.held.bytes+size) {
+	switch {
+	case e.message.Delivery == transport.Unreliable && c.held.bytes > maxHeldUnreliable:
+		e.receipt.Undelivered(dispatch.Unconfirmed)
+	case c.conn.HasRoom(c.held.bytes + e.size):
+		c.held.push(e)
+	default:
 		c.conn.Close(transport.CodeOverflow, fmt.Sprintf("the receiver fell more than %d bytes behind", c.hub.gateway.config.Transport.MaxQueue))
-		receipt.Undelivered(dispatch.Offline)
-		return
+		e.receipt.Undelivered(dispatch.Offline)
 	}
-	e := &heldEntry{catalog: c.hub.catalog, schema: schema, message: *m, size: size, tracking: tracking, receipt: receipt}
-	if e.message.Body = nil; m.Prepared == nil {
-		e.message.Prepared = transport.Prepare(nil, m.Body)
-	}
-	c.held.push(e)
 }
 
 // release sends what need wait no longer, and teaches what the rest waits for.

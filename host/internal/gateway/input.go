@@ -118,8 +118,8 @@ func (c *client) submit(frame session.Frame) {
 }
 
 func (c *client) notify(id abi.TypeID, cause error) {
-	notice := session.Frame{Kind: session.KindNotice, Type: id, Body: []byte(causeText(cause))}
-	c.send(&transport.Message{Body: notice.Append(nil)}, refusedType.Schema.Name, nil, nil)
+	notice := session.Frame{Kind: session.KindNotice, Type: id, Body: []byte(causeText(cause))}.Append(nil)
+	c.hold(&heldEntry{catalog: c.hub.catalog, message: transport.Message{Body: notice}, size: len(notice)})
 }
 
 // causeText cuts a cause to what thwonk.Refused can hold.

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
@@ -21,7 +20,8 @@ var refusedType = registry.System().Type("thwonk.Refused")
 type encoding struct {
 	frame    []byte
 	prepared *transport.Prepared
-	err      error
+	// held is the entry that every recipient who must wait for it can share.
+	held *heldEntry
 }
 
 func (h *hub) encode(out *dispatch.Output) *encoding {
@@ -37,11 +37,9 @@ func (h *hub) encode(out *dispatch.Output) *encoding {
 	if out.Tag != 0 && out.Tag != untagged {
 		header.Kind, header.Tag = session.KindCall, out.Tag
 	}
-	head := header.Append(e.frame[:0])
-	*e = encoding{frame: registry.Compact(head, out.Data)}
-	if size := len(e.frame) - len(head); size > registry.MaxMessageBytes {
-		e.err = fmt.Errorf("%s is %d bytes; the limit is %d", out.Type.Name, size, registry.MaxMessageBytes)
-	} else if out.Shared && len(e.frame) > maxCopiedBytes {
+	// Dispatch has checked that it fits.
+	*e = encoding{frame: registry.Compact(header.Append(e.frame[:0]), out.Data)}
+	if out.Shared && len(e.frame) > maxCopiedBytes {
 		e.prepared = transport.Prepare(nil, e.frame)
 	}
 	return e
@@ -56,35 +54,39 @@ func (c *client) Deliver(out *dispatch.Output) {
 	h := c.hub
 	h.follow()
 	e := h.encode(out)
-	if e.err != nil {
-		h.gateway.outputLog.warn("a message is too large to send", "account", c.account, "room", c.room.Name, "cause", e.err)
-		out.Receipt.Undelivered(dispatch.Unconfirmed)
-		if out.Tag != 0 {
-			c.Deliver(refusal("", out.Tag, e.err))
-		}
-		return
-	}
 	if out.Tag != 0 {
 		if c.unanswered--; c.syncTag != 0 {
 			c.attend()
 		}
 	}
-	m := c.router.Route(out.Type, out.Data, out.Tag != 0, c.conn.Queued() == 0 && c.held.empty())
+	// An answer is reliable: no schema can make a reply anything else, and no plugin can track one.
+	m := c.router.Route(out.Type, out.Data, c.conn.Queued() == 0 && c.held.empty())
 	m.Body, m.Prepared = e.frame, e.prepared
 	tracking := out.Tracking
 	if tracking != nil && tracking.Untracked {
 		m.Delivery, tracking = transport.Unreliable, nil
 	}
-	c.send(&m, out.Type.Schema.Name, tracking, out.Receipt)
+	switch schema := out.Type.Schema.Name; {
+	case c.mayTransmit(schema):
+		c.transmit(&m, tracking, out.Receipt)
+	case e.held != nil:
+		c.hold(e.held)
+	default:
+		if e.prepared == nil {
+			e.prepared = transport.Prepare(nil, e.frame)
+		}
+		m.Body, m.Prepared = nil, e.prepared
+		entry := &heldEntry{catalog: h.catalog, schema: schema, message: m, size: len(e.frame), tracking: tracking, receipt: out.Receipt}
+		// Only a receipt or a latest key makes an entry one client's own.
+		if c.hold(entry); out.Receipt == nil && m.Delivery != transport.Latest {
+			e.held = entry
+		}
+	}
 }
 
-// send passes on a frame that needs the named schema, now or once the client knows that.
-func (c *client) send(m *transport.Message, schema string, tracking *dispatch.Tracking, receipt *dispatch.Receipt) {
-	if c.held.empty() && c.teacher.knows(c.hub.catalog, schema) {
-		c.transmit(m, tracking, receipt)
-	} else {
-		c.hold(m, schema, tracking, receipt)
-	}
+// mayTransmit tells whether a frame that needs the named schema can leave at once.
+func (c *client) mayTransmit(schema string) bool {
+	return c.held.empty() && c.teacher.knows(c.hub.catalog, schema)
 }
 
 func (c *client) transmit(m *transport.Message, tracking *dispatch.Tracking, receipt *dispatch.Receipt) {

@@ -59,7 +59,7 @@ func (c *client) teach(subject *catalog, now transport.Time) transport.Time {
 		case !p.written.Load():
 			return transport.Never
 		case p.err != nil:
-			h.gateway.outputLog.warn("clients cannot be told of a schema", "cause", p.err)
+			h.gateway.schemaLog.warn("clients cannot be told of a schema", "cause", p.err)
 		default:
 			frames = append(frames, p.frames...)
 		}

@@ -41,14 +41,11 @@ type Router struct {
 }
 
 // Route returns a transport message, without its payload, for a canonical value
-// of typ. A request or an answer sets mustArrive. idle says that the connection
-// has nothing under way or waiting, so that keys may be given out afresh.
-func (r *Router) Route(typ *registry.Type, canonical []byte, mustArrive, idle bool) transport.Message {
+// of typ. idle says that the connection has nothing under way or waiting, so that
+// keys may be given out afresh.
+func (r *Router) Route(typ *registry.Type, canonical []byte, idle bool) transport.Message {
 	m := transport.Message{Delivery: deliveries[typ.Delivery], Lane: typ.Lane}
-	switch {
-	case mustArrive && m.Delivery != transport.Ordered:
-		m.Delivery = transport.Unordered
-	case m.Delivery == transport.Latest:
+	if m.Delivery == transport.Latest {
 		if idle && len(r.keys) == maxNumberedKeys {
 			r.keys = nil
 		}
