@@ -3,33 +3,35 @@ package meter
 import (
 	"cmp"
 	"math"
+	"slices"
 )
 
-// wazero checks the bounds of each access with a taken branch, unless the same
-// value was already checked up to a higher offset. Go's output defeats that: it
-// narrows a pointer afresh for each access, and tends to go up in offset.
+// wazero checks the bounds of each access with a taken branch, unless the very
+// same value was already checked up to a higher offset. Go's output defeats
+// that: it computes an address afresh for each access.
 //
-// So within a run, which is code with no branch, label or call, an address that
-// is computed again is taken from a local, and checked once at the highest
-// offset that the run uses. Every access in a run happens unless the module
-// traps first, so a module traps if and only if it did before, and with the
-// same calls made. Only the choice between two traps in one run, and the
-// stores just before a trap, can differ; a trapped instance is discarded.
+// So within a run, which is code with no branch, label or call, accesses whose
+// addresses differ by constants all go through the lowest of those addresses,
+// the anchor, which is checked once. Every access in a run happens unless the
+// module traps first. If the anchor is outside memory, both versions trap. If
+// it is inside, adding maxOffset to it cannot wrap around, so both touch the
+// same bytes. Only the choice between two traps in one run, and the stores just
+// before a trap, can differ, and a trapped instance is discarded.
 
-// maxTemporaries bounds the addresses that one run keeps in locals.
-const maxTemporaries = 12
-
-// maxOffset bounds the offsets and the added constants that are considered.
-const maxOffset = math.MaxUint16
+const (
+	// maxAnchors bounds the addresses that one run keeps in locals.
+	maxAnchors = 12
+	// maxOffset bounds the offsets, and the distances from an anchor.
+	maxOffset = math.MaxUint16
+)
 
 // addressPlan says how to change an instruction that makes or uses an address.
 type addressPlan struct {
-	// temporary numbers the local that holds the pushed value, from 1.
-	temporary uint8
-	// reuse says that the local holds the value already.
-	reuse bool
-	// reach, unless 0, is how many bytes from the address to check at once.
-	reach uint32
+	// anchor numbers, from 1, the local that replaces the pushed address.
+	anchor uint8
+	// reach, unless 0, has the local set first, to that address less lower, and
+	// that many bytes checked.
+	reach, lower uint32
 	// shift is added to the offset of a load or store.
 	shift uint32
 }
@@ -38,61 +40,63 @@ type addressPlan struct {
 var accessBytes = [...]uint8{4, 8, 4, 8, 1, 1, 2, 2, 1, 1, 2, 2, 4, 4, 4, 8, 4, 8, 1, 2, 1, 2, 4}
 
 func (p *planner) planAccesses() {
-	for _, a := range p.accesses {
-		// An address that may be moved into its base vouches for nothing.
-		if v := &p.values[a.address.value]; v.base == 0 {
-			v.inBounds, p.values[v.minuend].inBounds = true, true
+	rest := slices.DeleteFunc(p.accesses, func(a access) bool {
+		return a.address.pusher == noBlock || p.list[a.at].arg > maxOffset
+	})
+	slices.SortFunc(rest, func(a, b access) int {
+		return cmp.Or(cmp.Compare(a.address.root, b.address.root), cmp.Compare(a.address.delta, b.address.delta))
+	})
+	for anchors := uint8(0); len(rest) > 0 && anchors < maxAnchors; {
+		lowest, n := rest[0].address, 1
+		for n < len(rest) && rest[n].address.root == lowest.root && uint32(rest[n].address.delta-lowest.delta) <= maxOffset {
+			n++
 		}
-	}
-	for _, a := range p.accesses {
-		in, number := &p.list[a.at], a.address.value
-		if in.arg > maxOffset {
-			continue
+		if n > 1 {
+			anchors++
+			p.anchor(rest[:n], anchors)
 		}
-		// A sum that is narrowed for this access alone becomes an offset.
-		if v := p.values[number]; v.base != 0 && v.first == a.address.pusher && p.values[v.base].inBounds && p.keep(v.base) {
-			number, in.address.shift = v.base, v.delta
-			p.list[v.first].address = addressPlan{temporary: p.values[number].temporary, reuse: true}
-		}
-		v, reach := &p.values[number], in.arg+in.address.shift+uint32(accessBytes[in.op-opI32Load])
-		v.firstReach, v.reach = cmp.Or(v.firstReach, reach), max(v.reach, reach)
-		if v.reach > v.firstReach && p.keep(number) {
-			p.list[v.first].address.reach = v.reach
-		}
+		rest = rest[n:]
 	}
 }
 
-// keep has an i32 value put in a local where it is first pushed, if it can be.
-func (p *planner) keep(number int) bool {
-	v := &p.values[number]
-	if v.temporary == 0 && v.first != noBlock && p.temporaries < maxTemporaries {
-		p.temporaries++
-		v.temporary = p.temporaries
-		p.list[v.first].address.temporary = v.temporary
+// anchor plans a group of accesses, lowest address first.
+func (p *planner) anchor(group []access, number uint8) {
+	lowest, earliest, reach := group[0].address, group[0].address, uint32(0)
+	for _, a := range group {
+		in := &p.list[a.at]
+		in.address.shift = uint32(a.address.delta - lowest.delta)
+		reach = max(reach, in.arg+in.address.shift+uint32(accessBytes[in.op-opI32Load]))
+		p.list[a.address.pusher].address.anchor = number
+		if a.address.pusher < earliest.pusher {
+			earliest = a.address
+		}
 	}
-	return v.temporary != 0
+	first := &p.list[earliest.pusher].address
+	first.reach, first.lower = reach, uint32(earliest.delta-lowest.delta)
 }
 
 // address writes an instruction as planned.
 func (w *rewriter) address(in *instruction, original []byte) {
 	plan := in.address
-	switch {
-	case plan.reuse:
-		w.emit(opDrop)
-		w.op(opLocalGet, w.temporary(plan.temporary-1))
-		return
-	case plan.shift != 0:
+	if plan.shift != 0 {
 		w.access(in.op, in.arg+plan.shift)
-	default:
+	} else {
 		w.emit(original...)
 	}
-	if plan.temporary != 0 {
-		local := w.temporary(plan.temporary - 1)
-		w.op(opLocalTee, local)
-		if plan.reach != 0 {
-			w.probe(local, plan.reach)
-		}
+	if plan.anchor == 0 {
+		return
 	}
+	local := w.temporary(plan.anchor - 1)
+	if plan.reach == 0 {
+		w.emit(opDrop)
+		w.op(opLocalGet, local)
+		return
+	}
+	if plan.lower != 0 {
+		w.out = append(appendSigned(append(w.out, opI32Const), int64(plan.lower)), opI32Sub)
+	}
+	w.op(opLocalTee, local)
+	w.probe(local, plan.reach)
 }
 
 // probe traps unless memory has that many bytes at the address in a local.

@@ -25,6 +25,12 @@ const (
 	sectionCount
 )
 
+// The one custom section that is kept, and the one part of it.
+const (
+	nameSection   = "name"
+	functionNames = 1
+)
+
 var sectionOrder = []byte{
 	sectionType, sectionImport, sectionFunction, sectionTable, sectionMemory, sectionGlobal, sectionExport,
 	sectionStart, sectionElement, sectionDataCount, sectionCode, sectionData, sectionCustom,

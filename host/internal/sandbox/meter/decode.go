@@ -1,7 +1,5 @@
 package meter
 
-import "math"
-
 const (
 	opUnreachable  = 0x00
 	opNop          = 0x01
@@ -41,6 +39,7 @@ const (
 	opI32Eqz       = 0x45
 	opI64Eqz       = 0x50
 	opI64LtS       = 0x53
+	opI32Add       = 0x6a
 	opI32Sub       = 0x6b
 	opI32ShrU      = 0x76
 	opI64Add       = 0x7c
@@ -81,7 +80,7 @@ const (
 type instruction struct {
 	op       byte
 	from, to int
-	// arg is an index, a label, an offset, a constant (an i64 saturates), the
+	// arg is an index, a label, an offset, a constant's low 32 bits, the
 	// second opcode, or the first byte of a block's type.
 	arg uint32
 	// link is the position of a block's end, or of the block that br or br_if
@@ -168,7 +167,7 @@ func (f *function) readOperands(m *Module, r *reader, in *instruction) {
 	case opI32Const:
 		in.arg = uint32(r.signed(32))
 	case opI64Const:
-		in.arg = uint32(min(uint64(r.signed(64)), math.MaxUint32))
+		in.arg = uint32(r.signed(64))
 	case opF32Const:
 		r.take(4)
 	case opF64Const:

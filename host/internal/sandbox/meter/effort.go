@@ -31,6 +31,8 @@ const (
 type estimate struct {
 	module *Module
 	f      *function
+	// entryOnly says that this is the version for pc 0 of a function with a twin.
+	entryOnly bool
 
 	total, blocks, addresses int64
 	// height is at least that of the operand stack, and exits holds it for the
@@ -39,8 +41,8 @@ type estimate struct {
 	exits  []int64
 }
 
-func (f *function) effort(m *Module) int64 {
-	e := estimate{module: m, f: f, exits: []int64{0}}
+func (f *function) effort(m *Module, entryOnly bool) int64 {
+	e := estimate{module: m, f: f, entryOnly: entryOnly, exits: []int64{0}}
 	e.total = int64(len(f.list)+f.locals+int(m.globals)) * effortPerInstruction
 	for i := range f.list {
 		e.instruction(i)
@@ -61,7 +63,7 @@ func (e *estimate) instruction(i int) {
 		e.open(in, ifBlocks)
 	case op == opEnd:
 		e.height, e.exits = e.exits[len(e.exits)-1], e.exits[:len(e.exits)-1]
-		if in.dispatched {
+		if in.dispatched && !e.entryOnly {
 			e.addresses = 0
 		}
 	case op == opBr:

@@ -85,8 +85,8 @@ type Module struct {
 	functions      []uint32 // type indexes, imports first
 	globals        uint32
 	mutableGlobals int
-	start          []byte // the start function's index, encoded
-	names          []byte // the function names, encoded
+	start          []byte            // the start function's index, encoded
+	names          map[uint32][]byte // by function
 	bodies         [][]byte
 }
 
@@ -112,6 +112,10 @@ func (m *Module) Instrument(refuel int) (wasm []byte, err error) {
 		exports = append(exports, append(append(appendSized(nil, []byte(ExportStart)), kindFunc), m.start...))
 	}
 	sections[sectionType] = extend(sections[sectionType], types)
+	sections[sectionFunction] = extend(sections[sectionFunction], w.twins.types)
+	if names := sections[sectionCustom]; names != nil {
+		sections[sectionCustom] = appendSized(append(appendSized(nil, []byte(nameSection)), functionNames), extend(names, w.twins.names))
+	}
 	sections[sectionGlobal] = extend(sections[sectionGlobal], globals)
 	sections[sectionExport] = extend(sections[sectionExport], exports)
 

@@ -145,9 +145,11 @@ func features() map[string]asm.Module {
 			asm.Const(0)+asm.Const(0)+asm.Const(2)+"\xfc\x0c\x00\x00"+refNull+asm.Const(3)+"\xfc\x0f\x00\xfc\x10\x00"+asm.Add, nothing), table),
 		"passive data": with(single("", asm.Const(5)+asm.Const(0)+asm.Get(1)+"\xfc\x08\x00\x00\xfc\x09\x00"),
 			map[int]asm.Code{asm.DataCount: asm.U(1), asm.Data: asm.Vector("\x01" + asm.Sized("passive"))}),
+		"a pc set before the table": with(single(asm.I32, asm.Const(1)+asm.Set(0)+asm.Block(asm.Block(asm.Get(0)+asm.BrTable(0, 1))+asm.Const(5)+asm.Return)+asm.Const(6)),
+			map[int]asm.Code{asm.Custom: goNames(1, 1)}),
 		"a pointer that changes":         single("", pointer+asm.Const(64)+asm.Store+pointer+asm.Const(5)+asm.Store),
 		"the last bytes of memory":       single("", asm.Const(randomBytes-8)+asm.Tee(2)+asm.Get(2)+asm.Load+"\x36\x00\x04"+asm.Get(2)+asm.Const(0)+asm.Const(8)+asm.MemoryCopy),
-		"a sum that wraps around":        single("", asm.Const(-8)+asm.Set(2)+past+asm.Const(5)+asm.Store),
+		"a sum that wraps around":        single("", asm.Const(-8)+asm.Set(2)+past+past+asm.Load+asm.Const(5)+asm.Add+asm.Store),
 		"an access that a branch avoids": single("", asm.Const(randomBytes-4)+asm.Tee(2)+asm.Load+asm.Eqz+asm.BrIf(0)+asm.Get(2)+"\x28\x00\x40"+asm.Drop),
 	}
 }
@@ -156,11 +158,11 @@ func TestFeaturesComputeTheSame(t *testing.T) {
 	for name, module := range features() {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t, wazero.NewRuntimeConfig())
-			want, err := m.run(t, module.Bytes(), 1, 4)
+			want, err := m.run(t, module.Bytes(), 0, 4)
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got, err := m.run(t, mustInstrument(t, module.Bytes()), 1, 4); got != want {
+			if got, err := m.run(t, mustInstrument(t, module.Bytes()), 0, 4); got != want {
 				t.Errorf("got %s, %v; want %s", got, err, want)
 			}
 		})
@@ -182,9 +184,13 @@ func TestEveryEndlessShapeRunsOutOfFuel(t *testing.T) {
 		"recursion":                 asm.Get(0) + asm.Get(1) + asm.Call(1),
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, err := newMachine(t, wazero.NewRuntimeConfig()).run(t, mustInstrument(t, single("", body).Bytes()), 0, 0)
-			if !errors.Is(err, errStopped) {
-				t.Errorf("got %v", err)
+			m, plain := newMachine(t, wazero.NewRuntimeConfig()), single("", body)
+			for _, module := range []asm.Module{plain, with(plain, map[int]asm.Code{asm.Custom: goNames(1, 1)})} {
+				for pc := range uint64(2) {
+					if _, err := m.run(t, mustInstrument(t, module.Bytes()), pc, 0); !errors.Is(err, errStopped) {
+						t.Errorf("got %v", err)
+					}
+				}
 			}
 		})
 	}

@@ -30,7 +30,7 @@ func Parse(wasm []byte) (_ *Module, err error) {
 	}
 	r := &reader{rest: wasm}
 	r.take(uint32(len(header)))
-	m := &Module{Exports: map[string]string{}}
+	m := &Module{Exports: map[string]string{}, names: map[uint32][]byte{}}
 	for allowed := sectionOrder; len(r.rest) > 0; {
 		id, content := r.byte(), r.sized()
 		section := &reader{rest: content}
@@ -71,31 +71,25 @@ var sectionReaders = [sectionCount]func(*Module, *reader){
 // readCustom keeps function names, for traps. The rest is dropped, because
 // searching DWARF makes a trap slow.
 func (m *Module) readCustom(r *reader) {
-	const functionNames = 1
-	if string(r.sized()) != "name" {
+	if string(r.sized()) != nameSection {
 		return
 	}
 	for len(r.rest) > 0 {
 		if id, content := r.byte(), r.sized(); id == functionNames {
 			names := reader{rest: content}
 			for range names.count(maxImports+maxFunctions, "function names") {
-				names.u32()
-				names.sized()
+				function := names.u32()
+				m.names[function] = names.sized()
 			}
 			names.finish()
-			m.names = content
-			m.sections[sectionCustom] = appendSized(append(appendSized(nil, []byte("name")), id), content)
+			m.sections[sectionCustom] = content
 		}
 	}
 }
 
-func (m *Module) functionName(function int) string {
-	if r := (reader{rest: m.names}); m.names != nil {
-		for range r.u32() {
-			if index, name := r.u32(), r.sized(); int(index) == function {
-				return fmt.Sprintf("function %.200q", name)
-			}
-		}
+func (m *Module) functionName(function uint32) string {
+	if name, ok := m.names[function]; ok {
+		return fmt.Sprintf("function %.200q", name)
 	}
 	return fmt.Sprintf("function %d", function)
 }

@@ -48,8 +48,20 @@ func randomModule(seed uint64) []byte {
 		}
 		m.Funcs = append(m.Funcs, asm.Func{Params: asm.I32 + asm.I32, Results: asm.I32, Locals: randomLocals - 2, Body: body + g.expression(2)})
 	}
+	if seed%3 > 0 {
+		m.Sections[asm.Custom] = goNames(noteFunction+1, randomFunctions)
+	}
 	m.Funcs[randomFunctions-1].Export = "run"
 	return m.Bytes()
+}
+
+// goNames names functions as a Go plugin's own, which are given twins.
+func goNames(first, count int) asm.Code {
+	names := make([]asm.Code, count)
+	for i := range names {
+		names[i] = asm.U(first+i) + asm.Sized("main.f")
+	}
+	return asm.Sized("name") + "\x01" + asm.Sized(asm.Vector(names...))
 }
 
 func (g *generator) local() int { return 1 + g.IntN(randomLocals-1) }
@@ -140,13 +152,17 @@ func (g *generator) address(depth int) asm.Code {
 	case kind < 3:
 		return base + extend + asm.Const64(int64(g.IntN(64))) + add64 + wrap
 	case kind < 6 && depth > 0:
-		return base + load64 + g.offset() + wrap
+		return base + asm.Const(8*g.IntN(2)) + asm.Add + load64 + g.offset() + wrap
 	case kind == 6 && depth > 0:
 		return g.address(depth-1) + asm.Tee(g.local())
 	case kind == 7:
 		return asm.GetGlobal(spareGlobal)
 	case kind == 8 && g.IntN(8) == 0:
 		return base + asm.Const(g.IntN(16)) + asm.Sub
+	case kind == 10 && depth > 0:
+		return g.address(depth-1) + asm.Const(g.IntN(32)) + asm.Add
+	case kind == 11:
+		return asm.Const(g.IntN(64))
 	case kind == 9:
 		return asm.Get(g.local())
 	default:

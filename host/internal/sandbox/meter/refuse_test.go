@@ -58,6 +58,7 @@ func TestRefusals(t *testing.T) {
 		{"the gauge in a constant", section(asm.Globals, asm.Vector(asm.I64+"\x00"+asm.GetGlobal(1)+asm.End)), "constant instruction"},
 		{"the gauge's name", section(asm.Exports, asm.Vector(asm.Sized("thwonk.gauge")+"\x00\x01")), "keeps for itself"},
 		{"an added local", code(asm.Get(4)), "local 4, which it does not have"},
+		{"an added function", code(asm.Call(2)), "function 2, which it does not have"},
 		{"an added label", code(asm.Br(1)), "label 1, which it does not have"},
 		{"an added type", code("\x02\x02" + asm.End), "block type"},
 

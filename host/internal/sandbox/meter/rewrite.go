@@ -11,6 +11,7 @@ type rewriter struct {
 	// references are appended to the globals. wazero allocates memory that it
 	// never frees each time ref.func runs, so each runs once, at start-up.
 	references numbering[uint32]
+	twins      twins
 
 	f           function
 	dispatch    dispatcher
@@ -24,24 +25,26 @@ func (w *rewriter) code() []byte {
 	section := appendU32(make([]byte, 0, len(m.sections[sectionCode])*5/4), uint32(len(m.bodies)))
 	effortLeft := baseEffort + int64(len(m.sections[sectionCode]))*effortPerByte
 	for i, body := range m.bodies {
-		w.f.decode(m, m.typeOf(uint32(len(m.Imports)+i)), body)
+		self := uint32(len(m.Imports) + i)
+		w.f.decode(m, m.typeOf(self), body)
 		w.dispatch.find(&w.f)
-		effort := w.f.effort(m)
+		effort := w.f.effort(m, false)
 		if effort > maxFunctionEffort {
-			refuse("%s would take too long to compile: split it up, or build with optimisation", m.functionName(len(m.Imports)+i))
+			refuse("%s would take too long to compile: split it up, or build with optimisation", m.functionName(self))
 		}
 		if effortLeft -= effort; effortLeft < 0 {
 			refuse("the module would take too long to compile for its size: split up its largest functions, or build with optimisation")
 		}
 		w.planner.plan(&w.f, int(m.globals))
-		w.function()
+		w.function(w.addTwin(self))
 		section = appendSized(section, w.out)
 	}
 	atMost(int(m.globals)+len(w.references.keys), maxGlobals, "globals and function references")
-	return section
+	return extend(section, w.twins.bodies)
 }
 
-func (w *rewriter) function() {
+// function writes the decoded function whole, or for pc 0 if it has a twin.
+func (w *rewriter) function(twin uint32) {
 	f := &w.f
 	w.out = append(appendU32(w.out[:0], uint32(f.declarations+1)), f.declared...)
 	temporaries := len(w.out)
@@ -53,19 +56,29 @@ func (w *rewriter) function() {
 	if f.calls > 0 {
 		weight = len(f.code) + f.locals + FrameWeight
 	}
-	w.charge(len(f.code)+f.locals, weight)
-	// This block takes over the function's label, and the body's last end.
-	w.emit(opBlock)
+	// The block or the if takes over the function's label.
+	if twin == noTwin {
+		w.emit(opBlock)
+	} else {
+		w.op(opLocalGet, w.dispatch.pc)
+		w.emit(opI32Eqz, opIf)
+	}
 	w.blockType(f.results)
-	w.body(weight)
+	w.charge(len(f.code)+f.locals, weight)
+	w.body(weight, twin != noTwin)
+	if twin != noTwin {
+		w.emit(opElse)
+		w.callTwin(twin)
+	}
+	w.emit(opEnd)
 	w.leave(weight)
 	w.emit(opEnd)
 	w.out[temporaries] = w.temporaries
 }
 
-func (w *rewriter) body(weight int) {
+func (w *rewriter) body(weight int, entryOnly bool) {
 	f := &w.f
-	for i := range f.list {
+	for i := 0; i < len(f.list)-1; i++ {
 		in := &f.list[i]
 		original := f.code[in.from:in.to]
 		switch in.op {
@@ -80,6 +93,11 @@ func (w *rewriter) body(weight int) {
 				continue
 			}
 		case opLocalGet:
+			if i+1 == w.dispatch.table && entryOnly {
+				w.entryTable()
+				i++
+				continue
+			}
 			if i+1 == w.dispatch.table {
 				// A call enters with 0, and a test is quicker than the table.
 				w.emit(original...)
