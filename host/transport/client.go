@@ -41,7 +41,11 @@ type dial struct {
 // Its packets go to writer. wake is called, from any goroutine, when the hub
 // needs polling; it must not block.
 func NewClient(server netip.AddrPort, key PublicKey, config Config, writer Writer, wake func()) (*Client, error) {
-	client := &Client{endpoint: endpoint{config: config.withDefaults()}}
+	config, err := config.resolve()
+	if err != nil {
+		return nil, err
+	}
+	client := &Client{endpoint: endpoint{config: config}}
 	handshake, err := newHandshake(client.config.Random, noise.Config{Initiator: true, PeerStatic: key[:]})
 	if err != nil {
 		return nil, fmt.Errorf("start the handshake: %w", err)

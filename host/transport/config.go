@@ -3,6 +3,7 @@ package transport
 import (
 	"cmp"
 	"crypto/rand"
+	"fmt"
 	"io"
 	"math"
 	"net/netip"
@@ -29,8 +30,8 @@ const (
 // Config holds the settings of a server or a client. A zero field means its default.
 type Config struct {
 	// Timeout is the silence after which the link counts as lost, and the time
-	// that a client allows its handshake. Default 5 s; keep it above 2 s, as an
-	// idle peer speaks once a second. A connected client uses the server's value.
+	// that a client allows its handshake. Default 5 s, and at least 2 s, as
+	// an idle peer speaks once a second. A connected client uses the server's value.
 	Timeout time.Duration
 	// Grace is how long a connection whose link is lost waits for it to return.
 	// Default 30 s. A connected client uses the server's value.
@@ -51,7 +52,14 @@ type Config struct {
 	firstNumber int64
 }
 
-func (c Config) withDefaults() Config {
+// The range of the durations in a Config.
+const (
+	minTimeout = 2 * keepAlive
+	maxSetting = 24 * time.Hour
+)
+
+// resolve fills in the defaults and checks the result.
+func (c Config) resolve() (Config, error) {
 	c.Timeout = cmp.Or(c.Timeout, 5*time.Second)
 	c.Grace = cmp.Or(c.Grace, 30*time.Second)
 	c.MaxQueue = cmp.Or(c.MaxQueue, 4<<20)
@@ -60,7 +68,16 @@ func (c Config) withDefaults() Config {
 	if c.Random == nil {
 		c.Random = rand.Reader
 	}
-	return c
+	switch {
+	case c.Timeout < minTimeout || c.Timeout > maxSetting:
+		return c, fmt.Errorf("the time-out is %v: set it between %v and %v", c.Timeout, minTimeout, maxSetting)
+	case min(c.Grace, c.AdmitTimeout) < 0 || max(c.Grace, c.AdmitTimeout) > maxSetting:
+		return c, fmt.Errorf("the grace period is %v and the time to sign in %v: set each between 0 and %v",
+			c.Grace, c.AdmitTimeout, maxSetting)
+	case c.MaxQueue < 0 || c.MaxPending < 0:
+		return c, fmt.Errorf("the queue limit is %d and the lobby's %d: neither may be negative", c.MaxQueue, c.MaxPending)
+	}
+	return c, nil
 }
 
 // Time is an instant on a clock that never steps back, in nanoseconds since 1970.

@@ -5,8 +5,12 @@ import "time"
 const (
 	// initialRTT stands in until the first measurement.
 	initialRTT = 200 * time.Millisecond
+	// maxRTT keeps a peer that sits on its acks from stretching the timers without end.
+	maxRTT = 5 * time.Second
 	// timerGrain is about how late a sleeping goroutine wakes.
 	timerGrain = 2 * time.Millisecond
+	// peerLateness is the least allowance for a busy peer that misses its ack timer.
+	peerLateness = 20 * time.Millisecond
 
 	initialWindow = 10 * MaxPacket
 	// minWindow keeps a game's steady trickle flowing on a link that loses packets at random.
@@ -27,7 +31,7 @@ func newRoundTrip() roundTrip {
 }
 
 func (r *roundTrip) observe(sample time.Duration) {
-	sample = max(sample, time.Microsecond)
+	sample = min(max(sample, time.Microsecond), maxRTT)
 	if r.least == 0 {
 		*r = roundTrip{latest: sample, smoothed: sample, variation: sample / 2, least: sample}
 		return
@@ -39,7 +43,7 @@ func (r *roundTrip) observe(sample time.Duration) {
 
 // timeout is how long an acknowledgement can take.
 func (r *roundTrip) timeout() time.Duration {
-	return r.smoothed + max(4*r.variation, 2*timerGrain) + maxAckDelay
+	return r.smoothed + max(4*r.variation, peerLateness) + maxAckDelay
 }
 
 // queueing tells whether packets are waiting somewhere along the path.

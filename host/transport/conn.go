@@ -43,6 +43,7 @@ type Conn struct {
 	sealer, opener sealer
 	heardAt        Time // the last authentic packet
 	askedAt        Time // the last packet sent that wants an ack
+	trimmedAt      Time
 	linkLost       bool
 	timeout, grace time.Duration
 	windowNumber   int64 // the packet that out.peerTaken came in
@@ -75,7 +76,7 @@ func newConn(hub *Hub, path Path, now Time) *Conn {
 	first := config.firstNumber
 	c := &Conn{
 		endpoint: hub.endpoint, hub: hub, path: path,
-		heardAt: now, timeout: config.Timeout, grace: config.Grace, admitBy: Never,
+		heardAt: now, trimmedAt: now, timeout: config.Timeout, grace: config.Grace, admitBy: Never,
 		rtt: newRoundTrip(), congestion: newCongestion(), pacedUntil: Never,
 		flight:  flight{next: first, largestAcked: first - 1, reorderEighths: 1},
 		history: newHistory(first),

@@ -3,7 +3,10 @@ package transport
 import (
 	"crypto/subtle"
 	"encoding/binary"
+	"errors"
 )
+
+var errTwoAcks = errors.New("two acknowledgements in one packet")
 
 // handlePacket takes a packet that arrived at the given time, and may overwrite it.
 func (c *Conn) handlePacket(packet []byte, from Path, at, now Time) {
@@ -87,7 +90,7 @@ func (c *Conn) heard(at Time) {
 }
 
 func (c *Conn) handleFrames(frames []byte, number int64, at Time) (wantsAck bool, farewell *Reason, err error) {
-	f := &c.hub.frame
+	f, hasAck := &c.hub.frame, false
 	for len(frames) > 0 && err == nil {
 		if frames, err = f.parse(frames); err != nil {
 			break
@@ -97,6 +100,10 @@ func (c *Conn) handleFrames(frames []byte, number int64, at Time) (wantsAck bool
 		case framePing:
 			wantsAck = true
 		case frameAck:
+			if hasAck {
+				return false, nil, errTwoAcks
+			}
+			hasAck = true
 			if number >= c.windowNumber {
 				c.windowNumber, c.out.peerTaken = number, min(f.ack.held, receiveWindow)
 			}

@@ -6,13 +6,8 @@ import (
 	"time"
 )
 
-const (
-	// defaultMaxInterval caps the doubling of a tracked send's interval.
-	defaultMaxInterval = 2 * time.Second
-	// maxStalls is how often one piece may be lost while the peer is heard. At
-	// 40% loss each way, chance alone does that less than once in a million.
-	maxStalls = 32
-)
+// defaultMaxInterval caps the doubling of a tracked send's interval.
+const defaultMaxInterval = 2 * time.Second
 
 // Send queues a message for the next [Hub.Flush]. It fails if the message is
 // invalid, or with the connection's [Reason] if that is closing or closed. A
@@ -180,19 +175,19 @@ func (c *Conn) pieceAcked(p piece) {
 	}
 }
 
-func (c *Conn) pieceLost(p piece, peerHeard bool) {
+func (c *Conn) pieceLost(p piece) {
 	m := p.message
 	switch {
 	case m.state == withdrawn && p.part != skipPart:
 		c.withdraw(m, ErrReplaced) // any other cause has been reported
 	case !p.needed():
 	case p.part == skipPart:
-		c.resend(p, peerHeard)
+		c.resend(p)
 	case m.timed(), m.large == nil && m.flying > 0: // its timer or its other copy decides
 	case m.isLastTry(int(p.tries)):
 		c.withdraw(m, ErrUnconfirmed)
 	default:
-		c.resend(p, peerHeard)
+		c.resend(p)
 	}
 }
 
@@ -200,14 +195,7 @@ func (m *outgoing) isLastTry(tries int) bool {
 	return m.once || m.tracker != nil && m.tracker.maxTries > 0 && tries >= m.tracker.maxTries
 }
 
-func (c *Conn) resend(p piece, peerHeard bool) {
-	if peerHeard {
-		p.stalls++
-	}
-	if p.stalls >= maxStalls {
-		c.abort(CodeStalled, fmt.Sprintf("a message was lost %d times while other packets passed: "+
-			"check that the network carries UDP packets of %d bytes", maxStalls, MaxPacket))
-	}
+func (c *Conn) resend(p piece) {
 	p.message.hold()
 	c.out.resends.push(p)
 }
@@ -240,7 +228,7 @@ func (c *Conn) endIntervals(now Time) {
 		for part := range parts {
 			if p := (piece{message: m, part: uint16(part)}); p.needed() {
 				m.tracker.queued++
-				c.resend(p, false)
+				c.resend(p)
 			}
 		}
 	}

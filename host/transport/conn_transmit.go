@@ -13,6 +13,8 @@ const (
 	windowProbe = 200 * time.Millisecond
 	// clockEvery is how often the server tells its time.
 	clockEvery = time.Second
+	// trimEvery is how often a connection gives back the memory that a burst took.
+	trimEvery = 10 * time.Second
 )
 
 // expire runs the timers that are due. It comes right after the hub has taken
@@ -34,6 +36,9 @@ func (c *Conn) expire(now Time) {
 	}
 	c.detectLoss(now)
 	c.endIntervals(now)
+	if now.Sub(c.trimmedAt) >= trimEvery {
+		c.trim(now)
+	}
 }
 
 // silenceAt is when the peer's silence loses the link, or ends the grace period.
@@ -48,7 +53,10 @@ func (c *Conn) silenceAt() Time {
 }
 
 func (c *Conn) pingAt() Time {
-	if c.out.blocked {
+	switch {
+	case c.flight.owesPing:
+		return 0
+	case c.out.blocked:
 		return c.askedAt.Add(windowProbe)
 	}
 	return c.askedAt.Add(keepAlive)
@@ -117,9 +125,9 @@ func (c *Conn) transmitPacket(now Time) bool {
 		packet, crowded = c.fill(packet, now)
 	}
 	packet = c.fillCopies(packet, now)
-	if len(packet) == bare && c.pingAt() <= now {
+	if len(packet) == bare && !crowded && c.pingAt() <= now {
 		packet = append(packet, framePing)
-		c.trim()
+		c.flight.owesPing = false
 	}
 	wantsAck := len(packet) > bare
 	if !wantsAck && !mustSend && !crowded {
@@ -138,8 +146,8 @@ func (c *Conn) transmitPacket(now Time) bool {
 	return true
 }
 
-// trim gives back memory while there is nothing to send.
-func (c *Conn) trim() {
+func (c *Conn) trim(now Time) {
+	c.trimmedAt = now
 	c.in.trim()
 	c.out.trim()
 	c.flight.trim()

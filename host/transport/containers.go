@@ -1,11 +1,14 @@
 package transport
 
-import "container/heap"
+import (
+	"container/heap"
+	"math/bits"
+)
 
 const (
 	// minRing is a ring's first capacity.
 	minRing = 4
-	// idleRing is the most capacity that a ring keeps while its connection is idle.
+	// idleRing is the capacity below which a ring is not worth shrinking.
 	idleRing = 32
 )
 
@@ -43,8 +46,8 @@ func (r *ring[T]) resize(capacity int) {
 
 // trim gives back what a burst made the ring take.
 func (r *ring[T]) trim() {
-	if len(r.items) > idleRing && r.size <= minRing {
-		r.resize(minRing)
+	if len(r.items) > idleRing && r.size < len(r.items)/8 {
+		r.resize(max(minRing, 1<<bits.Len(uint(r.size))))
 	}
 }
 

@@ -14,7 +14,7 @@ func (c *Conn) Held() int { return c.in.held }
 
 // Leftovers counts what c keeps about messages. It is zero once all are settled and read.
 func (c *Conn) Leftovers() int {
-	return c.in.held + c.in.untracked + len(c.in.early) + len(c.in.newest) + c.out.queued + c.out.untracked +
+	return c.in.held + c.in.assembling + c.in.untracked + len(c.in.early) + len(c.in.newest) + c.out.queued + c.out.untracked +
 		c.out.started + int(c.out.filled) + len(c.out.latest) + len(c.out.timers) + c.out.resends.size
 }
 

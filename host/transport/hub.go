@@ -75,7 +75,8 @@ func (h *Hub) Poll(now Time) {
 	for i := range h.mail.hellos {
 		h.server.lobby.handleHello(&h.mail.hellos[i], now)
 	}
-	h.mail.empty()
+	h.mail.empty(now)
+	h.frame.data = nil // it points into the mail
 
 	for h.timers.next() <= now {
 		h.touch(h.timers.take())

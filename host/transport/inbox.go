@@ -22,6 +22,7 @@ type inbox struct {
 	ready      ring[received]
 	window     int // receiveWindow, or less before admission
 	held       int // the cost of the reliable messages in ready and of all in early
+	assembling int // the part of held that is for messages still in pieces
 	untracked  int // the cost of the other messages in ready
 	advertised int // the last value of taken that was sent
 
@@ -64,8 +65,9 @@ type fragment struct {
 
 func messageCost(size int) int { return size + MessageOverhead }
 
-// taken is how much of a full window the peer may not use.
-func (in *inbox) taken() int { return receiveWindow - in.window + in.held }
+// taken is how much of a full window the peer may not use. It leaves out
+// messages in pieces, which the peer counts as unacknowledged.
+func (in *inbox) taken() int { return receiveWindow - in.window + in.held - in.assembling }
 
 func (in *inbox) owesUpdate() bool { return in.advertised-in.taken() >= windowUpdateStep }
 
@@ -101,6 +103,7 @@ func (in *inbox) accept(f *frame, e *endpoint) error {
 	case frameSkip:
 		if known {
 			in.held -= messageCost(s.pieces.total)
+			in.assembling -= messageCost(s.pieces.total)
 			delete(in.early, keyOf(space, id))
 		}
 		in.complete(f, space, id, nil, e)
@@ -108,11 +111,13 @@ func (in *inbox) accept(f *frame, e *endpoint) error {
 		if !known {
 			s.pieces = &assembly{total: f.total}
 			in.held += messageCost(f.total)
+			in.assembling += messageCost(f.total)
 			in.keep(space, id, s)
 		} else if s.pieces.total != f.total {
 			return errChanged
 		}
 		if payload := s.pieces.add(f); payload != nil {
+			in.assembling -= messageCost(f.total)
 			delete(in.early, keyOf(space, id))
 			in.complete(f, space, id, payload, e)
 		}

@@ -28,6 +28,8 @@ type mail struct {
 	conns    []*Conn   // moved here from other hubs
 	outcomes []outcome // of sends whose recipients have moved away
 	hellos   []hello
+
+	trimmedAt Time
 }
 
 type arrival struct {
@@ -67,12 +69,12 @@ func (b *mailbox) swap(spare *mail) {
 	b.mu.Unlock()
 }
 
-func (m *mail) empty() {
-	if len(m.bytes) == 0 && cap(m.bytes) > idleMailbox {
-		m.bytes, m.arrivals = nil, nil
+func (m *mail) empty(now Time) {
+	if cap(m.bytes) > idleMailbox && now.Sub(m.trimmedAt) >= trimEvery {
+		m.bytes, m.arrivals, m.trimmedAt = nil, nil, now
 	}
 	clear(m.arrivals)
 	clear(m.conns)
 	clear(m.outcomes)
-	*m = mail{m.bytes[:0], m.arrivals[:0], m.conns[:0], m.outcomes[:0], m.hellos[:0]}
+	*m = mail{m.bytes[:0], m.arrivals[:0], m.conns[:0], m.outcomes[:0], m.hellos[:0], m.trimmedAt}
 }

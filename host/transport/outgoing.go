@@ -145,7 +145,6 @@ const skipPart = maxFragments
 type piece struct {
 	message *outgoing
 	part    uint16
-	stalls  uint16 // losses while the peer could be heard
 	tries   int32
 }
 

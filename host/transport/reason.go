@@ -28,7 +28,7 @@ const (
 	CodeTimeout                 // no handshake, no admission, or no link within the grace period
 	CodeProtocol                // the peer broke the protocol
 	CodeOverflow                // the peer left more than MaxQueue unread
-	CodeStalled                 // the link passes some packets but never a certain message
+	CodeStalled                 // the link passes small packets and no large ones
 	CodeUndelivered             // a send with CloseOnFail failed
 	CodeBusy                    // displaced from the lobby by newer connections
 	CodeReset                   // the server no longer knows the connection

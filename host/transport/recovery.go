@@ -2,6 +2,7 @@ package transport
 
 import (
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -34,6 +35,8 @@ type flight struct {
 	largestAcked   int64
 	backoff        time.Duration // zero unless the last timer ran out in silence
 	probe          bool          // one packet may pass a full window, to draw an ack
+	owesPing       bool          // and a bare ping follows it, in case only small packets pass
+	stalls         stallWatch
 	reorderEighths int
 	mourned        ring[mournedPiece]
 
@@ -52,6 +55,7 @@ type mournedPiece struct {
 	piece
 	number int64
 	sentAt Time // zero once acknowledged
+	size   int
 	passed bool // a later packet was acknowledged first
 }
 
@@ -127,6 +131,7 @@ func (c *Conn) handleAck(a *ack, at Time) error {
 func (c *Conn) packetAcked(p *sentPacket) {
 	f := &c.flight
 	c.congestion.acked(p.size, p.sentAt)
+	f.stalls.acked(p.size)
 	f.judge(0)
 	f.bytes -= p.size
 	p.size, f.backoff = 0, 0
@@ -148,6 +153,7 @@ func (c *Conn) ackedLate(p *mournedPiece) {
 	}
 	f.loss = max(0, f.loss-1/float64(f.judged))
 	f.backoff = 0
+	f.stalls.acked(p.size)
 	if p.passed {
 		f.reorderEighths = min(f.reorderEighths+1, maxReorderEighths)
 	}
@@ -177,7 +183,7 @@ func (c *Conn) detectLoss(now Time) {
 	}
 	if timedOut {
 		f.backoff = min(2*max(c.rtt.timeout(), f.backoff), maxBackoff)
-		f.probe = true
+		f.probe, f.owesPing = true, true
 	}
 	for f.mourned.size > maxMourned || f.mourned.size > 0 && now.Sub(f.mourned.at(0).sentAt) > mournTime {
 		if m := f.mourned.pop().message; m != nil {
@@ -190,16 +196,20 @@ func (c *Conn) loseOldest(now Time) {
 	f := &c.flight
 	p, number := f.packets.at(0), f.oldest()
 	c.congestion.lost(p.sentAt, now, &c.rtt)
+	if f.stalls.lost(p.size, f.largestAcked, f.next) {
+		c.abort(CodeStalled, fmt.Sprintf("small packets arrive but those of %d bytes do not: "+
+			"check that the network carries UDP packets of %d bytes", p.size, MaxPacket))
+	}
 	f.judge(1)
 	f.bytes -= p.size
-	p.size = 0
 	for i := range p.count {
 		carried := *f.pieces.at(i)
 		carried.message.flying--
-		c.pieceLost(carried, c.heardAt > p.sentAt)
+		c.pieceLost(carried)
 		f.mourned.push(mournedPiece{piece: carried, number: number, sentAt: p.sentAt})
 	}
-	f.mourned.push(mournedPiece{number: number, sentAt: p.sentAt, passed: number < f.largestAcked})
+	f.mourned.push(mournedPiece{number: number, sentAt: p.sentAt, size: p.size, passed: number < f.largestAcked})
+	p.size = 0
 	f.popSettled()
 }
 

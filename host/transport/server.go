@@ -45,7 +45,11 @@ type Server struct {
 
 // NewServer returns a server and its lobby's hub; see [Server.NewHub] for writer and wake.
 func NewServer(key PrivateKey, config Config, writer Writer, wake func()) (*Server, error) {
-	s := &Server{endpoint: endpoint{config: config.withDefaults()}, conns: map[uint32]*Conn{}}
+	config, err := config.resolve()
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{endpoint: endpoint{config: config}, conns: map[uint32]*Conn{}}
 	if _, err := io.ReadFull(s.config.Random, s.secret[:]); err != nil {
 		return nil, fmt.Errorf("draw the cookie secret: %w", err)
 	}

@@ -45,7 +45,7 @@ func (n *Network) NewServer(config transport.Config, pass func(*transport.Hub)) 
 	r := n.newRunner(pass)
 	server, err := transport.NewServer(n.key, config, serverWriter{n}, r.wake)
 	if err != nil {
-		panic(err) // only its source of randomness can fail
+		panic(err) // a test gave an invalid config
 	}
 	r.hub = server.Lobby()
 	n.server = &Server{Server: server, network: n, runners: []*runner{r}}
@@ -117,7 +117,7 @@ func (n *Network) NewClient(config transport.Config, up, down *Link, pass func(*
 	c.Host = n.NewHost(up, down, func(packet []byte) { c.Deliver(packet, n.now) })
 	var err error
 	if c.Client, err = transport.NewClient(n.ServerAddr(), n.Key(), config, c.Host, r.wake); err != nil {
-		panic(err) // the key and the source of randomness are the network's own
+		panic(err) // a test gave an invalid config
 	}
 	r.hub = c.Hub
 	return c

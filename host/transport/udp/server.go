@@ -53,6 +53,10 @@ type Server struct {
 // hub, which wakeLobby wakes. With no host, or an unspecified one, it serves
 // IPv4 and IPv6 on every address.
 func Listen(address string, key transport.PrivateKey, config Config, wakeLobby func()) (*Server, error) {
+	if i := config.Impair; i.Latency < 0 || i.Jitter < 0 || !(i.Loss >= 0 && i.Loss <= 1) {
+		return nil, fmt.Errorf("cannot add latency %v, jitter %v and loss %v: times must not be negative, "+
+			"and loss is a share from 0 to 1", i.Latency, i.Jitter, i.Loss)
+	}
 	conn, err := net.ListenPacket("udp", address)
 	if err != nil {
 		return nil, err
