@@ -31,7 +31,7 @@ func readMessageLines(in io.Reader, take func(number int, line messageLine, err 
 	for number := 1; ; number++ {
 		var readErr error
 		text, readErr = readLine(reader, text[:0])
-		if readErr != nil && readErr != io.EOF {
+		if readErr != nil && !errors.Is(readErr, io.EOF) {
 			return fmt.Errorf("read line %d: %w", number, readErr)
 		}
 		if number == 1 && (bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff"))) {

@@ -65,14 +65,18 @@ func TestAFloodDoesNotStarveAnotherClient(t *testing.T) {
 	r := start(t, unlimited)
 	var handled atomic.Int64
 	var over atomic.Bool
-	r.installGame(script{"work": func(*plugin.Tx) {
+	r.installGame(script{"fail": func(*plugin.Tx) { panic("as asked") }, "work": func(*plugin.Tx) {
 		if handled.Add(1); !over.Load() {
 			time.Sleep(2 * time.Millisecond)
 		}
 	}})
 	ann, bob := r.join("ann", ""), r.join("bob", "")
 	defer over.Store(true)
-	const flood = 10000
+	// The faults leave her unread while the whole flood arrives.
+	for range 3 {
+		ann.do("fail")
+	}
+	const flood = 3000
 	for range flood {
 		ann.do("work")
 	}
