@@ -34,6 +34,7 @@ type flight struct {
 
 	largestAcked   int64
 	backoff        time.Duration // zero unless the last timer ran out in silence
+	backoffFrom    int64         // the first packet sent since; those before it keep the wait that they had
 	probe          bool          // one packet may pass a full window, to draw an ack
 	owesPing       bool          // and a bare ping follows it, in case only small packets pass
 	stalls         stallWatch
@@ -171,6 +172,9 @@ func (c *Conn) lossAt() Time {
 		rtt := max(c.rtt.smoothed, c.rtt.latest)
 		return sentAt.Add(rtt + max(rtt*time.Duration(f.reorderEighths)/8, timerGrain))
 	}
+	if f.oldest() < f.backoffFrom {
+		return sentAt.Add(max(c.rtt.timeout(), f.backoff/2))
+	}
 	return sentAt.Add(max(c.rtt.timeout(), f.backoff))
 }
 
@@ -178,12 +182,12 @@ func (c *Conn) detectLoss(now Time) {
 	f := &c.flight
 	timedOut := false
 	for c.lossAt() <= now {
-		timedOut = timedOut || f.oldest() > f.largestAcked
+		timedOut = timedOut || f.oldest() > f.largestAcked && (f.backoff == 0 || f.oldest() >= f.backoffFrom)
 		c.loseOldest(now)
 	}
 	if timedOut {
 		f.backoff = min(2*max(c.rtt.timeout(), f.backoff), maxBackoff)
-		f.probe, f.owesPing = true, true
+		f.backoffFrom, f.probe, f.owesPing = f.next, true, true
 	}
 	for f.mourned.size > maxMourned || f.mourned.size > 0 && now.Sub(f.mourned.at(0).sentAt) > mournTime {
 		if m := f.mourned.pop().message; m != nil {
