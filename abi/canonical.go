@@ -1,18 +1,11 @@
 package abi
 
-import (
-	"encoding/binary"
-	"math"
-	"math/bits"
-)
+import "math"
 
 // The canonical form is msgpack in which each declared type has one spelling,
 // so that a guest finds a field by its offset. The functions in this file
 // write that form, and load from bytes that the host has already validated.
 // A load's argument starts at the value's format byte.
-//
-// Wasm has no big-endian access. One little-endian access and a swap is much
-// cheaper there than a bounds-checked access for each byte.
 
 // The sizes of the canonical heads.
 const (
@@ -22,15 +15,6 @@ const (
 
 // Load8 loads a uint8 or an int8.
 func Load8(b []byte) uint8 { return b[1] }
-
-// Load16 loads a uint16, an int16, an enum or a struct's field count.
-func Load16(b []byte) uint16 { return bits.ReverseBytes16(binary.LittleEndian.Uint16(b[1:3])) }
-
-// Load32 loads a uint32, an int32 or a length.
-func Load32(b []byte) uint32 { return bits.ReverseBytes32(binary.LittleEndian.Uint32(b[1:5])) }
-
-// Load64 loads a uint64, an int64 or a ref.
-func Load64(b []byte) uint64 { return bits.ReverseBytes64(binary.LittleEndian.Uint64(b[1:9])) }
 
 // LoadFloat32 loads a float32.
 func LoadFloat32(b []byte) float32 { return math.Float32frombits(Load32(b)) }
@@ -46,15 +30,6 @@ func LoadData(b []byte) (data, rest []byte) {
 
 // Store8 replaces the number after a format byte.
 func Store8(b []byte, v uint8) { b[1] = v }
-
-// Store16 replaces the number after a format byte.
-func Store16(b []byte, v uint16) { binary.LittleEndian.PutUint16(b[1:3], bits.ReverseBytes16(v)) }
-
-// Store32 replaces the number after a format byte.
-func Store32(b []byte, v uint32) { binary.LittleEndian.PutUint32(b[1:5], bits.ReverseBytes32(v)) }
-
-// Store64 replaces the number after a format byte.
-func Store64(b []byte, v uint64) { binary.LittleEndian.PutUint64(b[1:9], bits.ReverseBytes64(v)) }
 
 // BoolByte returns the one byte that spells v.
 func BoolByte(v bool) byte {

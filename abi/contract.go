@@ -39,8 +39,8 @@ const (
 	// ExportReserve is (size i32) -> i32. It returns the inbox, which holds at
 	// least size bytes and stays in place until the next reserve.
 	ExportReserve = "thwonk_reserve"
-	// ExportHandle is (listener, messageLen, envelopeLen i32) -> span of the
-	// effects. The inbox holds the message and then the envelope.
+	// ExportHandle is (listener, offerLen, messageLen i32) -> span of the
+	// effects. The inbox holds the offer, the message and the envelope.
 	ExportHandle = "thwonk_handle"
 )
 
@@ -76,6 +76,8 @@ type Guest interface {
 type Call struct {
 	// Listener indexes Manifest.Listeners.
 	Listener int
+	// Offer is an object that the listener will probably ask for, or empty.
+	Offer    []byte
 	Message  []byte
 	Envelope []byte
 	// Now is the room's time in nanoseconds since 1970.

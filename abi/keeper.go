@@ -10,6 +10,9 @@ const (
 	keeperLargest = keeperChunkSize / 4
 )
 
+// keeperStride is the length up to which a string is copied as one block.
+const keeperStride = 16
+
 // Keeper copies strings out of reused buffers into chunks that are never
 // overwritten, so they stay valid without an allocation each. The zero value
 // is ready to use.
@@ -20,16 +23,33 @@ type Keeper struct {
 
 // String loads a canonical string and returns what follows it.
 func (k *Keeper) String(b []byte) (s string, rest []byte) {
-	n := int(Load32(b))
-	data, rest := b[LengthHeadSize:LengthHeadSize+n], b[LengthHeadSize+n:]
-	if n == 0 || n > keeperLargest {
-		return string(data), rest
+	data, rest := LoadData(b)
+	return k.keep(data), rest
+}
+
+// StringAt is String for a cursor. It may read past a short string, into the
+// envelope that follows every message.
+func (k *Keeper) StringAt(c Cursor) string {
+	n := int(Load32((*[LengthHeadSize]byte)(c)[:]))
+	data := Advance(c, LengthHeadSize)
+	if n > keeperStride || k.free < keeperStride {
+		return k.keep(unsafe.Slice((*byte)(data), n))
 	}
-	if n > k.free {
+	// What is copied past the string lands on bytes that are still free.
+	to := unsafe.Add(unsafe.Pointer(k.chunk), keeperChunkSize-k.free)
+	copy16((*[keeperStride]byte)(to), (*[keeperStride]byte)(data))
+	k.free -= n
+	return unsafe.String((*byte)(to), n)
+}
+
+func (k *Keeper) keep(data []byte) string {
+	if len(data) == 0 || len(data) > keeperLargest {
+		return string(data)
+	}
+	if k.free < max(len(data), keeperStride) {
 		k.chunk, k.free = new([keeperChunkSize]byte), keeperChunkSize
 	}
-	k.free -= n
-	kept := k.chunk[k.free:]
-	copy(kept, data)
-	return unsafe.String(unsafe.SliceData(kept), n), rest
+	kept := k.chunk[keeperChunkSize-k.free:]
+	k.free -= copy(kept, data)
+	return unsafe.String(&kept[0], len(data))
 }

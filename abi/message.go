@@ -70,6 +70,12 @@ func LoadBinary(b []byte) (v, rest []byte) {
 	return append([]byte(nil), data...), rest
 }
 
+// HasString reports whether b starts with the string s.
+func HasString(b []byte, s string) bool {
+	data, _ := LoadData(b)
+	return string(data) == s
+}
+
 // LoadList loads the head of a list. It returns a slice of that length, nil if
 // the list is empty, and the elements' bytes.
 func LoadList[E any](b []byte) (list []E, elements []byte) {

@@ -29,6 +29,8 @@ const (
 	OpTrack  Op = 20
 	OpCancel Op = 21 // [op, tag]
 	OpMember Op = 22 // [op, group, account, in]
+	// OpStore is an object as the host gave it, changed in place.
+	OpStore Op = 23
 )
 
 // Outcomes, shaped [op, text]. One may end the effects; without one the
@@ -40,7 +42,7 @@ const (
 )
 
 // Queries about objects, all shaped [op, class, account, argument]. The answer
-// is a run of objects, each [id, bin(fields)].
+// is a run of objects.
 const (
 	OpGet    Op = 48 // argument is an object ID
 	OpFind   Op = 49 // argument is a key, or nil for the class's first object
@@ -53,8 +55,24 @@ const (
 // empty, in the room. The answer is a run of strings.
 const OpPlayers Op = 56
 
-// ObjectHeadSize is the length of [id, bin( before an object's fields.
-const ObjectHeadSize = 1 + 9 + 5
+// An object is the canonical array [OpStore, class, id, changed, bin(fields)].
+// A guest may change a field of fixed size and offset where it lies, set that
+// field's bit in changed, and return the object as an effect. These are the
+// offsets of its parts.
+const (
+	ObjectClass    = 2
+	ObjectID       = ObjectClass + 5
+	ObjectChanged  = ObjectID + 9
+	ObjectLength   = ObjectChanged + 9
+	ObjectHeadSize = ObjectLength + LengthHeadSize
+)
+
+// A field can be changed in place if it is among the first StoreFields and ends
+// within the first StoreBytes. An OpStore may leave out the bytes after those.
+const (
+	StoreFields = 64
+	StoreBytes  = 512
+)
 
 // Origin says what kind of party sent a message.
 type Origin uint8
@@ -78,3 +96,9 @@ const (
 	EnvelopeOrigin  = EnvelopeTag + 9
 	EnvelopeStrings = EnvelopeOrigin + 2
 )
+
+// AppendObjectHead appends all of an unchanged object but its fields.
+func AppendObjectHead(b []byte, class TypeID, id uint64, length int) []byte {
+	b = Append32(append(b, FixArray|5, byte(OpStore)), Uint32, uint32(class))
+	return Append32(Append64(Append64(b, Uint64, id), Uint64, 0), Bin32, uint32(length))
+}

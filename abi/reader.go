@@ -7,7 +7,23 @@ type Reader struct {
 	Failed bool
 }
 
+var shortMasks = [KindExt + 1]byte{KindUint: 0x7f, KindArray: 7}
+
 func (r *Reader) head(want Kind) uint64 {
+	// These are the spellings that guests use for nearly every operation.
+	if b := r.Rest; len(b) > 9 {
+		switch c := b[0]; {
+		case want == KindUint && c < FixMap, want == KindArray && c&0xf8 == FixArray, want == KindString && c == FixStr:
+			r.Rest = b[1:]
+			return uint64(c & shortMasks[want])
+		case want == KindUint && c == Uint32:
+			r.Rest = b[5:]
+			return uint64(Load32(b))
+		case want == KindUint && c == Uint64:
+			r.Rest = b[9:]
+			return Load64(b)
+		}
+	}
 	kind, n, size := Head(r.Rest)
 	if kind != want {
 		r.Rest, r.Failed = nil, true

@@ -39,10 +39,11 @@ func (m MatchStart) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnMatchStart declares a listener for MatchStart.
+//
+//go:noinline
 func OnMatchStart(phase plugin.Phase, listen func(*plugin.Tx, MatchStart) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoMatchStart, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoMatchStart, phase, func(tx *plugin.Tx) error {
 		var m MatchStart
-		m.LoadMsgpack(b, tx.Keeper())
 		return listen(tx, m)
 	}, options)
 }
@@ -78,10 +79,13 @@ func (m SeatReset) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnSeatReset declares a listener for SeatReset.
+//
+//go:noinline
 func OnSeatReset(phase plugin.Phase, listen func(*plugin.Tx, SeatReset) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoSeatReset, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoSeatReset, phase, func(tx *plugin.Tx) error {
 		var m SeatReset
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Seat = abi.Load16((*[3]byte)(abi.Advance(at, 3))[:])
 		return listen(tx, m)
 	}, options)
 }
@@ -129,10 +133,19 @@ func (m Kill) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnKill declares a listener for Kill.
+//
+//go:noinline
 func OnKill(phase plugin.Phase, listen func(*plugin.Tx, Kill) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoKill, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoKill, phase, func(tx *plugin.Tx) error {
 		var m Kill
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Killer = abi.Load16((*[3]byte)(abi.Advance(at, 3))[:])
+		m.Victim = abi.Load16((*[3]byte)(abi.Advance(at, 6))[:])
+		m.Weapon = tx.Keeper().StringAt(abi.Advance(at, 9))
+		at = abi.Advance(at, 14+len(m.Weapon))
+		m.By = tx.Keeper().StringAt(abi.Advance(at, 0))
+		at = abi.Advance(at, 5+len(m.By))
+		m.Of = tx.Keeper().StringAt(abi.Advance(at, 0))
 		return listen(tx, m)
 	}, options)
 }
@@ -177,10 +190,13 @@ func (m Ask) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnAsk declares a listener for Ask.
+//
+//go:noinline
 func OnAsk(phase plugin.Phase, listen func(*plugin.Tx, Ask) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoAsk, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoAsk, phase, func(tx *plugin.Tx) error {
 		var m Ask
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Seat = abi.Load16((*[3]byte)(abi.Advance(at, 3))[:])
 		return listen(tx, m)
 	}, options)
 }
@@ -219,10 +235,14 @@ func (m Score) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnScore declares a listener for Score.
+//
+//go:noinline
 func OnScore(phase plugin.Phase, listen func(*plugin.Tx, Score) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoScore, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoScore, phase, func(tx *plugin.Tx) error {
 		var m Score
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Seat = abi.Load16((*[3]byte)(abi.Advance(at, 3))[:])
+		m.Score = int32(abi.Load32((*[5]byte)(abi.Advance(at, 6))[:]))
 		return listen(tx, m)
 	}, options)
 }
@@ -238,14 +258,16 @@ func (o Seat) Ref() abi.Ref { return o.object.Ref() }
 func (o Seat) Destroy() { o.object.Destroy() }
 
 // Number returns the field number.
-func (o Seat) Number() uint16 { return abi.Load16(o.object.Row()[3:6]) }
+func (o Seat) Number() uint16 { return abi.Load16((*[36]byte)(o.object.Bytes())[33:]) }
 
 // Score returns the field score.
-func (o Seat) Score() int32 { return int32(abi.Load32(o.object.Row()[6:11])) }
+func (o Seat) Score() int32 { return int32(abi.Load32((*[41]byte)(o.object.Bytes())[36:])) }
 
 // SetScore changes the field score.
 func (o Seat) SetScore(v int32) {
-	abi.Store32(o.object.Edit(1, 6, 11), uint32(v))
+	b := (*[41]byte)(o.object.Edit())
+	b[24] |= 2
+	abi.Store32(b[36:], uint32(v))
 }
 
 // NewSeat adds a Seat to the room's objects.
@@ -256,12 +278,18 @@ func NewSeat(tx *plugin.Tx, key uint16) Seat {
 
 // FindSeat returns the room's Seat with that key, if there is one.
 func FindSeat(tx *plugin.Tx, key uint16) (Seat, bool) {
+	if object, ok := tx.Offer(0xcf96ff46adce1795); ok && abi.Load16((*[36]byte)(object.Bytes())[33:]) == key {
+		return Seat{object}, ok
+	}
 	object, ok := tx.EndQuery(abi.Append16(tx.BeginQuery(abi.OpFind, 0xad46ff96, ""), abi.Uint16, key))
 	return Seat{object}, ok
 }
 
 // EnsureSeat returns the room's Seat with that key, which it creates if need be.
 func EnsureSeat(tx *plugin.Tx, key uint16) Seat {
+	if object, ok := tx.Offer(0xcf96ff46adce1795); ok && abi.Load16((*[36]byte)(object.Bytes())[33:]) == key {
+		return Seat{object}
+	}
 	object, _ := tx.EndQuery(abi.Append16(tx.BeginQuery(abi.OpEnsure, 0xad46ff96, ""), abi.Uint16, key))
 	return Seat{object}
 }

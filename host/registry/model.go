@@ -127,6 +127,12 @@ type EnumValue struct {
 	Retired bool
 }
 
+// InPlace reports whether the field, at that index of its class, can be changed
+// by abi.OpStore.
+func (f *Field) InPlace(index int) bool {
+	return !f.Retired && index < abi.StoreFields && f.Offset >= 0 && f.Shape.Size > 0 && f.Offset+f.Shape.Size <= abi.StoreBytes
+}
+
 // Kind is the family of a Shape.
 type Kind uint8
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/registry"
 )
 
@@ -29,10 +30,10 @@ func (f *goFile) class(typ *registry.Type) {
 	f.queries(name, typ)
 }
 
-// inPlace returns how to spell a field that is a scalar at a fixed offset.
-func inPlace(field *registry.Field) (scalar, bool) {
-	s, ok := scalarOf(field.Shape)
-	return s, ok && field.Offset >= 0
+// span returns the bytes of a field at a fixed offset, within an object's.
+func span(object string, field *registry.Field) string {
+	start := abi.ObjectHeadSize + field.Offset
+	return fmt.Sprintf("(*[%d]byte)(%s)[%d:]", start+field.Shape.Size, object, start)
 }
 
 func (f *goFile) getter(class string, index int, field *registry.Field) {
@@ -42,8 +43,8 @@ func (f *goFile) getter(class string, index int, field *registry.Field) {
 	f.doc(field.Doc)
 	if s, ok := scalarOf(field.Shape); ok {
 		bytes := fmt.Sprintf("o.object.Field(%d)", index)
-		if field.Offset >= 0 {
-			bytes = fmt.Sprintf("o.object.Row()[%d:%d]", field.Offset, field.Offset+field.Shape.Size)
+		if field.InPlace(index) {
+			bytes = span("o.object.Bytes()", field)
 		}
 		f.line("func (o %s) %s() %s { return %s }\n", class, name, s.goType, fmt.Sprintf(s.load, bytes))
 		return
@@ -58,8 +59,11 @@ func (f *goFile) setter(class string, index int, field *registry.Field) {
 	name := "Set" + exported(field.Name)
 	f.declare(class+"."+name, field.Line)
 	f.line("// %s changes the field %s.\nfunc (o %s) %[1]s(v %[4]s) {", name, field.Name, class, goType(field.Shape))
-	if s, ok := inPlace(field); ok {
-		f.line(s.store+"\n}\n", fmt.Sprintf("o.object.Edit(%d, %d, %d)", index, field.Offset, field.Offset+field.Shape.Size), "v")
+	if s, ok := scalarOf(field.Shape); ok && field.InPlace(index) {
+		start := abi.ObjectHeadSize + field.Offset
+		f.line("b := (*[%d]byte)(o.object.Edit())", start+field.Shape.Size)
+		f.line("b[%d] |= %d", abi.ObjectChanged+8-index/8, 1<<(index%8))
+		f.line(s.store+"\n}\n", fmt.Sprintf("b[%d:]", start), "v")
 		return
 	}
 	f.line("b := o.object.Buffer()")
@@ -82,24 +86,44 @@ func (f *goFile) queries(name string, typ *registry.Type) {
 	query := func(op, account string) string {
 		return "tx.EndQuery(" + strings.Replace(argument, "%s", fmt.Sprintf("tx.BeginQuery(abi.%s, %#08x, %s)", op, uint32(typ.ID), account), 1) + ")"
 	}
-	function := func(prefix, doc, params, query string, mayMiss bool) {
+	function := func(prefix, doc, params, query string, mayMiss, mayBeOffered bool) {
 		f.line("// %s %s.", f.declare(prefix+name, typ.Line), doc)
+		results, ok, found := name, "_", ""
 		if mayMiss {
-			f.line("func %s%s(tx *plugin.Tx%s) (%[2]s, bool) {\nobject, ok := %[4]s\nreturn %[2]s{object}, ok\n}\n", prefix, name, params, query)
-		} else {
-			f.line("func %s%s(tx *plugin.Tx%s) %[2]s {\nobject, _ := %[4]s\nreturn %[2]s{object}\n}\n", prefix, name, params, query)
+			results, ok, found = "("+name+", bool)", "ok", ", ok"
 		}
+		f.line("func %s%s(tx *plugin.Tx%s) %s {", prefix, name, params, results)
+		if mayBeOffered {
+			f.line("if object, ok := tx.Offer(%#x); ok%s {\nreturn %s{object}%s\n}", abi.Word((*[8]byte)(abi.AppendObjectHead(nil, typ.ID, 0, 0))), keyMatches(name, typ), name, found)
+		}
+		f.line("object, %s := %s\nreturn %s{object}%s\n}\n", ok, query, name, found)
 	}
-	function("New", "adds a "+name+" to "+scope+" objects", params+keyParam, query("OpCreate", account), false)
-	function("Find", "returns "+scope+" "+which+", if there is one", params+keyParam, query("OpFind", account), true)
-	function("Ensure", "returns "+scope+" "+which+", which it creates if need be", params+keyParam, query("OpEnsure", account), false)
+	function("New", "adds a "+name+" to "+scope+" objects", params+keyParam, query("OpCreate", account), false, false)
+	function("Find", "returns "+scope+" "+which+", if there is one", params+keyParam, query("OpFind", account), true, !typ.PerAccount)
+	function("Ensure", "returns "+scope+" "+which+", which it creates if need be", params+keyParam, query("OpEnsure", account), false, !typ.PerAccount)
 	if typ.PerAccount {
-		function("My", "is Ensure"+name+" for tx.Account()", keyParam, query("OpEnsure", `""`), false)
+		function("My", "is Ensure"+name+" for tx.Account()", keyParam, query("OpEnsure", `""`), false, true)
 	}
 	function("Get", "returns the "+name+" that ref refers to, if it is within reach", ", ref abi.Ref",
-		fmt.Sprintf(`tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpGet, %#08x, ""), abi.Uint64, uint64(ref)))`, uint32(typ.ID)), true)
+		fmt.Sprintf(`tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpGet, %#08x, ""), abi.Uint64, uint64(ref)))`, uint32(typ.ID)), true, false)
 
 	f.line("// %s visits %s %s objects in the order of their creation.", f.declare("Each"+name, typ.Line), scope, name)
 	f.line("func Each%s(tx *plugin.Tx%s) iter.Seq[%[1]s] {\nreturn func(yield func(%[1]s) bool) {", name, params)
 	f.line("for object := range tx.Scan(%#08x, %s) {\nif !yield(%s{object}) {\nreturn\n}\n}\n}\n}\n", uint32(typ.ID), account, name)
+}
+
+// keyMatches returns the condition that an offered object has the key.
+func keyMatches(name string, typ *registry.Type) string {
+	if typ.Key < 0 {
+		return ""
+	}
+	field := typ.Body.Fields[typ.Key]
+	s, isScalar := scalarOf(field.Shape)
+	switch {
+	case isScalar && field.InPlace(typ.Key):
+		return " && " + fmt.Sprintf(s.load, span("object.Bytes()", field)) + " == key"
+	case !isScalar && field.Offset >= 0:
+		return fmt.Sprintf(" && abi.HasString(object.Bytes()[%d:], key)", abi.ObjectHeadSize+field.Offset)
+	}
+	return fmt.Sprintf(" && (%s{object}).%s() == key", name, fieldName(field, classMethods))
 }

@@ -3,6 +3,7 @@ package gen
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/registry"
@@ -128,7 +129,7 @@ func (f *goFile) loadValue(shape *registry.Shape, target string) {
 	}
 }
 
-// loadFields writes the body of a struct's LoadMsgpack. A run of scalars is
+// loadFields writes statements that move a struct from b to m. A run of scalars is
 // checked for length once and then read at constant offsets.
 func (f *goFile) loadFields(fields []*registry.Field) {
 	var run []string
@@ -163,4 +164,31 @@ func (f *goFile) loadFields(fields []*registry.Field) {
 		}
 	}
 	endRun()
+}
+
+// loadFromInbox writes statements that read a listener's message into m. One of
+// scalars and strings alone is read in line, through a cursor.
+func (f *goFile) loadFromInbox(fields []*registry.Field) {
+	var statements []string
+	offset := abi.StructHeadSize
+	for _, field := range fields {
+		target, kind := "m."+fieldName(field, methods), field.Shape.Kind
+		switch s, isScalar := scalarOf(field.Shape); {
+		case field.Retired || !isScalar && kind != registry.KindString && kind != registry.KindAccount:
+			f.line("m.LoadMsgpack(tx.Message(), tx.Keeper())")
+			return
+		case isScalar:
+			statements = append(statements, target+" = "+fmt.Sprintf(s.load, fmt.Sprintf("(*[%d]byte)(abi.Advance(at, %d))[:]", field.Shape.Size, offset)))
+			offset += field.Shape.Size
+		default:
+			statements = append(statements, fmt.Sprintf("%s = tx.Keeper().StringAt(abi.Advance(at, %d))", target, offset))
+			if field != fields[len(fields)-1] {
+				statements = append(statements, fmt.Sprintf("at = abi.Advance(at, %d+len(%s))", offset+abi.LengthHeadSize, target))
+			}
+			offset = 0
+		}
+	}
+	if len(statements) > 0 {
+		f.line("at := tx.Cursor()\n%s", strings.Join(statements, "\n"))
+	}
 }

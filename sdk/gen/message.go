@@ -68,9 +68,13 @@ func (f *goFile) message(typ *registry.Type) {
 	f.line("tx.EndPost(m.AppendMsgpack(tx.BeginPost(route, %#08x)))\n}\n", uint32(typ.ID))
 
 	f.line("// %s declares a listener for %s.", f.declare("On"+name, typ.Line), name)
+	// A closure that is inlined into its caller has nothing inlined into it.
+	f.line("//\n//go:noinline")
 	f.line("func On%s(phase %sPhase, listen func(*%[2]sTx, %[1]s) error, options ...%[2]sOption) %[2]sListener {", name, f.sdk)
-	f.line("return %sRegister(&%s, phase, func(tx *%[1]sTx, b []byte) error {", f.sdk, info)
-	f.line("var m %s\nm.LoadMsgpack(b, tx.Keeper())\nreturn listen(tx, m)\n}, options)\n}\n", name)
+	f.line("return %sRegister(&%s, phase, func(tx *%[1]sTx) error {", f.sdk, info)
+	f.line("var m %s", name)
+	f.loadFromInbox(typ.Body.Fields)
+	f.line("return listen(tx, m)\n}, options)\n}\n")
 	for _, field := range typ.Body.Fields {
 		if field.Shape.Kind == registry.KindAccount && !field.Retired && f.sdk != "" {
 			at := f.declare(name+"At"+exported(field.Name), field.Line)

@@ -22,8 +22,8 @@ func (m Dynamic) PostTo(tx *Tx, route Route) {
 // On declares a listener for the type with that qualified name.
 func On(typeName string, phase Phase, listen func(*Tx, Dynamic) error, options ...Option) Listener {
 	named := Option{apply: func(l *abi.Listener) { l.Named = true }}
-	return Register(&abi.TypeInfo{Name: typeName}, phase, func(tx *Tx, b []byte) error {
-		fields, _ := abi.LoadAny(b)
+	return Register(&abi.TypeInfo{Name: typeName}, phase, func(tx *Tx) error {
+		fields, _ := abi.LoadAny(tx.Message())
 		return listen(tx, Dynamic{Type: typeName, Fields: fields.(map[string]any)})
 	}, append([]Option{named}, options...))
 }

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"math/bits"
 	"math/rand/v2"
 	"time"
 
@@ -19,7 +20,7 @@ const (
 )
 
 // Origin returns the kind of party that sent the message.
-func (tx *Tx) Origin() Origin { return Origin(tx.envelope[abi.EnvelopeOrigin+1]) }
+func (tx *Tx) Origin() Origin { return Origin(tx.envelope()[abi.EnvelopeOrigin+1]) }
 
 // Sender returns the account of the client that sent the message, or the name
 // of the plugin that did, as Origin says. Only the host can set it.
@@ -40,16 +41,18 @@ func (tx *Tx) Cause() string { return tx.envelopeString(3) }
 
 // Tag returns the tag that Request gave to the request which this message
 // answers.
-func (tx *Tx) Tag() uint64 { return abi.Load64(tx.envelope[abi.EnvelopeTag:]) }
+func (tx *Tx) Tag() uint64 { return abi.Load64(tx.envelope()[abi.EnvelopeTag:]) }
 
 // Now returns the room's time, which stands still during a call. It is what
 // time.Now returns in Wasm, at less cost.
 func (tx *Tx) Now() time.Time {
-	return time.Unix(0, int64(abi.Load64(tx.envelope[abi.EnvelopeNow:]))).UTC()
+	return time.Unix(0, int64(abi.Load64(tx.envelope()[abi.EnvelopeNow:]))).UTC()
 }
 
+func (tx *Tx) envelope() []byte { return tx.inbox[tx.envelopeAt:] }
+
 func (tx *Tx) envelopeString(index int) string {
-	b := tx.envelope[abi.EnvelopeStrings:]
+	b := tx.envelope()[abi.EnvelopeStrings:]
 	for range index {
 		_, b = abi.LoadData(b)
 	}
@@ -71,8 +74,10 @@ func (tx *Tx) Rand() *rand.Rand {
 		if r.rand == nil {
 			r.rand = rand.New(&r.source)
 		}
-		seed := abi.Load64(tx.envelope[abi.EnvelopeSeed:])
-		r.source.Seed(seed, seed)
+		seed := abi.Load64(tx.envelope()[abi.EnvelopeSeed:])
+		// Successive seeds are alike, so they are mixed first.
+		high, low := bits.Mul64(seed^0xa0761d6478bd642f, seed^0xe7037ed1a0b428db)
+		r.source.Seed(high^low, seed*0x9e3779b97f4a7c15)
 		r.serial = tx.serial
 	}
 	return r.rand

@@ -31,10 +31,23 @@ type nativeGuest struct {
 // concurrently.
 func (p *Plugin) Start(func()) (abi.Guest, error) { return &nativeGuest{plugin: p}, nil }
 
-func (g *nativeGuest) Handle(call *abi.Call) ([]byte, error) {
-	g.tx.link.host = call.Host
-	g.tx.run(g.plugin.functions[call.Listener], call.Message, call.Envelope)
-	return g.tx.out, nil
+func (g *nativeGuest) Handle(call *abi.Call) (effects []byte, _ error) {
+	tx := &g.tx
+	if size := len(call.Offer) + len(call.Message) + len(call.Envelope); size > len(tx.inbox) {
+		tx.reserve(2 * size)
+	}
+	tx.inbox = append(append(append(tx.inbox[:0], call.Offer...), call.Message...), call.Envelope...)[:len(tx.inbox)]
+	tx.link.host = call.Host
+	defer func() {
+		if tx.running {
+			effects = tx.recovered(recover())
+		}
+	}()
+	tx.begin(len(call.Offer), len(call.Offer)+len(call.Message))
+	if err := g.plugin.functions[call.Listener](tx); !tx.endPlainly(err) {
+		return tx.end(err), nil
+	}
+	return tx.inbox[:len(call.Offer)], nil
 }
 
 func (g *nativeGuest) Close() {}

@@ -7,10 +7,9 @@ import (
 	"unsafe"
 )
 
-// The one transaction and inbox of this instance.
 var (
+	// current is the one transaction of this instance.
 	current Tx
-	inbox   []byte
 	// described keeps the manifest alive while the host reads it.
 	described []byte
 )
@@ -42,12 +41,20 @@ func describe() uint64 {
 
 //go:wasmexport thwonk_reserve
 func reserve(size uint32) *byte {
-	inbox = make([]byte, size)
-	return unsafe.SliceData(inbox)
+	current.reserve(int(size))
+	return unsafe.SliceData(current.inbox)
 }
 
 //go:wasmexport thwonk_handle
-func handle(listener, messageLen, envelopeLen uint32) uint64 {
-	current.run(program.functions[listener], inbox[:messageLen], inbox[messageLen:messageLen+envelopeLen])
-	return span(current.out)
+func handle(listener, offerLen, messageLen uint32) (effects uint64) {
+	defer func() {
+		if current.running {
+			effects = span(current.recovered(recover()))
+		}
+	}()
+	current.begin(int(offerLen), int(offerLen+messageLen))
+	if err := program.functions[listener](&current); !current.endPlainly(err) {
+		return span(current.end(err))
+	}
+	return uint64(uintptr(unsafe.Pointer(current.offerStart)))<<32 | uint64(offerLen)
 }

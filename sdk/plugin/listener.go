@@ -63,9 +63,9 @@ func Name(name string) Option { return Option{apply: func(l *abi.Listener) { l.N
 // In adds the listener to a plugin made by New.
 func In(p *Plugin) Option { return Option{plugin: p} }
 
-// Register declares a listener that takes a message's bytes. Generated code
+// Register declares a listener that decodes its own message. Generated code
 // calls it.
-func Register(typ *abi.TypeInfo, phase Phase, function func(*Tx, []byte) error, options []Option) Listener {
+func Register(typ *abi.TypeInfo, phase Phase, function func(*Tx) error, options []Option) Listener {
 	p := &program
 	l := abi.Listener{Type: typ.Name, Phase: phase}
 	for _, option := range options {

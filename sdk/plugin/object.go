@@ -17,54 +17,61 @@ type Object struct {
 // record is the guest's copy of an object for the length of one call.
 type record struct {
 	tx *Tx
-	// id is canonical, to be copied into effects as it is.
-	id  [9]byte
-	row []byte
+	// bytes is the object as the host gave it, with its fields changed in
+	// place. Other bytes may follow it.
+	bytes []byte
+	// linked says that flush will look for such changes.
+	linked bool
 	// fields is filled in when a field with no fixed offset is first needed.
 	fields [][]byte
-	// dirty has a bit for each field that is in tx.dirty.
-	dirty     [4]uint64
+	// replaced has a bit for each of them that is in tx.writes.
+	replaced  [4]uint64
 	destroyed bool
 
 	serial uint64
 	slot   int
 }
 
-// write is a changed field that the host has not seen.
+func (r *record) id() *[9]byte { return (*[9]byte)(r.bytes[abi.ObjectID:]) }
+
+// objectSize returns the length of the object that b starts with.
+func objectSize(b []byte) int { return abi.ObjectHeadSize + int(abi.Load32(b[abi.ObjectLength:])) }
+
+// write is a field that has been replaced, which the host has not seen.
 type write struct {
 	record *record
 	field  int
-	// start and end place the value in the row. If end is 0 it is in fields.
-	start, end int
 }
 
-// Row returns the object's canonical fields, for those at a fixed offset.
-func (o Object) Row() []byte {
+// Bytes returns the object in the ABI's form, for fields at a fixed offset.
+func (o Object) Bytes() []byte {
 	if o.serial != o.record.tx.serial {
 		panic(errStale)
 	}
-	return o.record.row
+	return o.record.bytes
 }
 
-// Edit marks a field at a fixed offset as changed and returns its bytes.
-func (o Object) Edit(field, start, end int) []byte {
-	value := o.Row()[start:end]
-	r := o.record
-	if word, bit := &r.dirty[field>>6&3], uint64(1)<<(field&63); *word&bit == 0 {
-		*word |= bit
-		r.tx.dirty = append(r.tx.dirty, write{r, field, start, end})
+// Edit is Bytes for a change in place.
+func (o Object) Edit() []byte {
+	if o.serial != o.record.tx.serial {
+		panic(errStale)
 	}
-	return value
+	if r := o.record; !r.linked {
+		r.linked, r.tx.dirty = true, append(r.tx.dirty, r)
+	}
+	return o.record.bytes
 }
 
 // Field returns the bytes of any field.
 func (o Object) Field(field int) []byte {
-	row, r := o.Row(), o.record
+	row, r := o.Bytes(), o.record
 	if len(r.fields) == 0 {
-		for row = row[abi.StructHeadSize:]; len(row) > 0; {
+		r.tx.busy = true
+		for row = row[abi.ObjectHeadSize+abi.StructHeadSize : objectSize(row)]; len(row) > 0; {
 			size := abi.Size(row)
 			r.fields, row = append(r.fields, row[:size]), row[size:]
 		}
+		r.replaced = [4]uint64{}
 	}
 	return r.fields[field]
 }
@@ -75,12 +82,15 @@ func (o Object) Buffer() []byte {
 	return tx.arena[tx.arenaUsed:tx.arenaUsed]
 }
 
-// Set replaces a field that has no fixed offset with a value built on Buffer.
+// Set replaces a field that cannot change in place with a value built on Buffer.
 func (o Object) Set(field int, value []byte) {
 	o.Field(field)
-	o.Edit(field, 0, 0)
-	o.record.fields[field] = value
-	tx := o.record.tx
+	r, tx := o.record, o.record.tx
+	if word, bit := &r.replaced[field>>6], uint64(1)<<(field&63); *word&bit == 0 {
+		*word |= bit
+		tx.writes = append(tx.writes, write{r, field})
+	}
+	r.fields[field] = value
 	tx.arenaUsed = min(tx.arenaUsed+len(value), len(tx.arena))
 }
 
@@ -88,18 +98,16 @@ func (o Object) Set(field int, value []byte) {
 func (o Object) Keeper() *abi.Keeper { return &o.record.tx.keeper }
 
 // Ref returns the object's ID.
-func (o Object) Ref() Ref {
-	o.Row()
-	return Ref(abi.Load64(o.record.id[:]))
-}
+func (o Object) Ref() Ref { return Ref(abi.Load64(o.Bytes()[abi.ObjectID:])) }
 
 // Destroy destroys the object. Doing so again does nothing.
 func (o Object) Destroy() {
-	o.Row()
-	r := o.record
+	o.Bytes()
+	r, tx := o.record, o.record.tx
 	if !r.destroyed {
 		r.destroyed = true
-		r.tx.flush()
-		r.tx.out = append(r.tx.operation(abi.OpDestroy, 2), r.id[:]...)
+		tx.flush()
+		tx.withdrawOffer()
+		tx.out = append(tx.operation(abi.OpDestroy, 2), r.id()[:]...)
 	}
 }

@@ -53,7 +53,7 @@ type Info struct {
 type Plugin struct {
 	info      Info
 	listeners []abi.Listener
-	functions []func(tx *Tx, message []byte) error
+	functions []func(*Tx) error
 	views     []*abi.Schema
 	// named counts the listeners that share a default name.
 	named map[string]int

@@ -1,9 +1,7 @@
 package plugin
 
 import (
-	"encoding/binary"
 	"iter"
-	"slices"
 
 	"github.com/thwonk-host/thwonk/abi"
 )
@@ -14,8 +12,6 @@ const (
 	// scanLimit is how many objects are compared one by one before a call
 	// indexes them.
 	scanLimit = 8
-	// writeHeadSize is the length of [op, id, field before a written value.
-	writeHeadSize = 2 + 9 + 2
 )
 
 // objects is the objects that one call has read. Its memory is reused by the
@@ -27,7 +23,13 @@ type objects struct {
 	// slots is a hash table of them by ID, so that two handles on one object
 	// share a record. An entry from an earlier call counts as empty.
 	slots []*record
-	dirty []write
+	// offer is at the start of the inbox, if the message does not start there.
+	offer      record
+	offerStart *[8]byte
+
+	// dirty and writes are the changes that the host has not seen.
+	dirty  []*record
+	writes []write
 
 	arena     []byte
 	arenaUsed int
@@ -35,34 +37,49 @@ type objects struct {
 
 // flush turns changed fields into effects.
 func (tx *Tx) flush() {
-	out := tx.out
-	for i := range tx.dirty {
-		w := &tx.dirty[i]
-		r := w.record
-		r.dirty[w.field>>6&3] = 0
-		value := r.row[w.start:w.end]
-		if w.end == 0 {
-			value = r.fields[w.field]
-		}
-		at := len(out)
-		if cap(out)-at < writeHeadSize+len(value) {
-			out = slices.Grow(out, writeHeadSize+len(value))
-		}
-		out = out[:at+writeHeadSize+len(value)]
-		head := (*[writeHeadSize]byte)(out[at:])
-		head[0], head[1], head[11], head[12] = abi.FixArray|4, byte(abi.OpWrite), abi.Uint8, byte(w.field)
-		*(*[9]byte)(head[2:]) = r.id
-		copy(out[at+writeHeadSize:], value)
+	if tx.messageAt > 0 && abi.Word((*[8]byte)(tx.inbox[abi.ObjectChanged+1:])) != 0 {
+		tx.store(&tx.offer)
 	}
-	tx.out, tx.dirty = out, tx.dirty[:0]
+	for _, r := range tx.dirty {
+		r.linked = false
+		tx.store(r)
+	}
+	for _, w := range tx.writes {
+		w.record.replaced[w.field>>6] = 0
+		b := append(tx.operation(abi.OpWrite, 4), w.record.id()[:]...)
+		tx.out = append(abi.Append8(b, abi.Uint8, byte(w.field)), w.record.fields[w.field]...)
+	}
+	tx.dirty, tx.writes = tx.dirty[:0], tx.writes[:0]
+}
+
+func (tx *Tx) store(r *record) {
+	at, size := len(tx.out), min(objectSize(r.bytes), abi.ObjectHeadSize+abi.StoreBytes)
+	tx.out = append(tx.out, r.bytes[:size]...)
+	abi.Store32(tx.out[at+abi.ObjectLength:], uint32(size-abi.ObjectHeadSize))
+	abi.Store64(r.bytes[abi.ObjectChanged:], 0)
+}
+
+// Offer returns the object that came with the message, if its first eight
+// bytes, which name its class, are start. It belongs to the room or to the
+// call's account, and if its class has no key it is the first. Generated code
+// calls it.
+func (tx *Tx) Offer(start uint64) (object Object, ok bool) {
+	return Object{&tx.offer, tx.serial}, abi.Word(tx.offerStart) == start
+}
+
+// withdrawOffer keeps the offer from answering lookups. The host goes by an
+// object's ID and ignores its class.
+func (tx *Tx) withdrawOffer() {
+	if tx.messageAt > 0 {
+		abi.Store32(tx.inbox[abi.ObjectClass:], 0)
+	}
 }
 
 // BeginQuery returns a buffer to append a query's argument to. The host sees
 // the writes so far first, so its answer reflects them. Generated code calls it.
 func (tx *Tx) BeginQuery(op abi.Op, class abi.TypeID, account string) []byte {
-	if len(tx.dirty) > 0 {
-		tx.flush()
-	}
+	tx.busy = true
+	tx.flush()
 	b := append(tx.out, abi.FixArray|4, byte(op), abi.Uint32, byte(class>>24), byte(class>>16), byte(class>>8), byte(class), abi.FixStr)
 	if account != "" {
 		b = abi.AppendString(b[:len(b)-1], account)
@@ -97,22 +114,24 @@ func (tx *Tx) ask() []byte {
 
 // adopt returns the record of one object in an answer.
 func (tx *Tx) adopt(object []byte) *record {
-	id := (*[9]byte)(object[1:])
-	var r *record
-	if tx.used > 0 {
-		r = tx.lookUp(id)
+	id := (*[9]byte)(object[abi.ObjectID:])
+	if tx.messageAt > 0 && *tx.offer.id() == *id {
+		// It is the same as the answer, since the host has seen every change.
+		return &tx.offer
 	}
-	if r == nil {
-		if tx.used == len(tx.records) {
-			tx.records = append(tx.records, &record{tx: tx})
-		}
-		r = tx.records[tx.used]
-		r.id, r.dirty, r.destroyed = *id, [4]uint64{}, false
-		if tx.used++; tx.used > scanLimit {
-			tx.index()
-		}
+	r := tx.lookUp(id)
+	if r != nil {
+		r.bytes, r.fields = object, r.fields[:0]
+		return r
 	}
-	r.row, r.fields = object[abi.ObjectHeadSize:], r.fields[:0]
+	if tx.used == len(tx.records) {
+		tx.records = append(tx.records, &record{tx: tx})
+	}
+	r = tx.records[tx.used]
+	r.bytes, r.fields, r.destroyed, r.linked = object, r.fields[:0], false, false
+	if tx.used++; tx.used > scanLimit {
+		tx.index()
+	}
 	return r
 }
 
@@ -122,7 +141,7 @@ func (tx *Tx) lookUp(id *[9]byte) *record {
 		return r
 	}
 	for _, r := range tx.records[:tx.used] {
-		if r.id == *id {
+		if *r.id() == *id {
 			return r
 		}
 	}
@@ -131,16 +150,13 @@ func (tx *Tx) lookUp(id *[9]byte) *record {
 
 // probe returns the record with that ID, or else the slot for it.
 func (tx *Tx) probe(id *[9]byte) (*record, int) {
-	// The ID's last byte varies most, and little-endian puts it at the top.
-	hash := binary.LittleEndian.Uint64(id[1:])
-	hash = (hash ^ hash>>32) * 0x9e3779b97f4a7c15
-	for slot := int(hash >> 40); ; slot++ {
+	for slot := int(abi.Load64(id[:]) * 0x9e3779b97f4a7c15 >> 40); ; slot++ {
 		slot &= len(tx.slots) - 1
 		r := tx.slots[slot]
 		if r == nil || r.serial != tx.serial+1 || r.slot != slot {
 			return nil, slot
 		}
-		if r.id == *id {
+		if *r.id() == *id {
 			return r, slot
 		}
 	}
@@ -157,7 +173,7 @@ func (tx *Tx) index() {
 		tx.slots, first = make([]*record, max(8*scanLimit, 4*len(tx.slots))), 0
 	}
 	for _, r := range tx.records[first:tx.used] {
-		_, slot := tx.probe(&r.id)
+		_, slot := tx.probe(r.id())
 		// One more than the call's serial, so that a new record is in no call.
 		tx.slots[slot], r.slot, r.serial = r, slot, tx.serial+1
 	}
@@ -167,11 +183,11 @@ func (tx *Tx) index() {
 func (tx *Tx) Scan(class abi.TypeID, account string) iter.Seq[Object] {
 	return func(yield func(Object) bool) {
 		var page []*record
-		for after := [9]byte{abi.Uint64}; ; after = page[len(page)-1].id {
+		for after := [9]byte{abi.Uint64}; ; after = *page[len(page)-1].id() {
 			tx.out = append(tx.BeginQuery(abi.OpScan, class, account), after[:]...)
 			page = page[:0]
 			for answer := tx.ask(); len(answer) > 0; {
-				size := abi.ObjectHeadSize + int(abi.Load32(answer[abi.ObjectHeadSize-abi.LengthHeadSize:]))
+				size := objectSize(answer)
 				page, answer = append(page, tx.adopt(answer[:size])), answer[size:]
 			}
 			if len(page) == 0 {

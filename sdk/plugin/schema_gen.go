@@ -95,10 +95,14 @@ func (m Tick) PostTo(tx *Tx, route Route) {
 }
 
 // OnTick declares a listener for Tick.
+//
+//go:noinline
 func OnTick(phase Phase, listen func(*Tx, Tick) error, options ...Option) Listener {
-	return Register(&typeInfoTick, phase, func(tx *Tx, b []byte) error {
+	return Register(&typeInfoTick, phase, func(tx *Tx) error {
 		var m Tick
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Number = abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
+		m.Seconds = abi.LoadFloat32((*[5]byte)(abi.Advance(at, 12))[:])
 		return listen(tx, m)
 	}, options)
 }
@@ -133,10 +137,13 @@ func (m Join) PostTo(tx *Tx, route Route) {
 }
 
 // OnJoin declares a listener for Join.
+//
+//go:noinline
 func OnJoin(phase Phase, listen func(*Tx, Join) error, options ...Option) Listener {
-	return Register(&typeInfoJoin, phase, func(tx *Tx, b []byte) error {
+	return Register(&typeInfoJoin, phase, func(tx *Tx) error {
 		var m Join
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Account = tx.Keeper().StringAt(abi.Advance(at, 3))
 		return listen(tx, m)
 	}, options)
 }
@@ -174,10 +181,15 @@ func (m Leave) PostTo(tx *Tx, route Route) {
 }
 
 // OnLeave declares a listener for Leave.
+//
+//go:noinline
 func OnLeave(phase Phase, listen func(*Tx, Leave) error, options ...Option) Listener {
-	return Register(&typeInfoLeave, phase, func(tx *Tx, b []byte) error {
+	return Register(&typeInfoLeave, phase, func(tx *Tx) error {
 		var m Leave
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Account = tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(m.Account))
+		m.Reason = tx.Keeper().StringAt(abi.Advance(at, 0))
 		return listen(tx, m)
 	}, options)
 }
@@ -214,10 +226,13 @@ func (m Load) PostTo(tx *Tx, route Route) {
 }
 
 // OnLoad declares a listener for Load.
+//
+//go:noinline
 func OnLoad(phase Phase, listen func(*Tx, Load) error, options ...Option) Listener {
-	return Register(&typeInfoLoad, phase, func(tx *Tx, b []byte) error {
+	return Register(&typeInfoLoad, phase, func(tx *Tx) error {
 		var m Load
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Reload = (*[1]byte)(abi.Advance(at, 3))[:][0] == abi.True
 		return listen(tx, m)
 	}, options)
 }
@@ -249,10 +264,11 @@ func (m Unload) PostTo(tx *Tx, route Route) {
 }
 
 // OnUnload declares a listener for Unload.
+//
+//go:noinline
 func OnUnload(phase Phase, listen func(*Tx, Unload) error, options ...Option) Listener {
-	return Register(&typeInfoUnload, phase, func(tx *Tx, b []byte) error {
+	return Register(&typeInfoUnload, phase, func(tx *Tx) error {
 		var m Unload
-		m.LoadMsgpack(b, tx.Keeper())
 		return listen(tx, m)
 	}, options)
 }
@@ -296,10 +312,16 @@ func (m Refused) PostTo(tx *Tx, route Route) {
 }
 
 // OnRefused declares a listener for Refused.
+//
+//go:noinline
 func OnRefused(phase Phase, listen func(*Tx, Refused) error, options ...Option) Listener {
-	return Register(&typeInfoRefused, phase, func(tx *Tx, b []byte) error {
+	return Register(&typeInfoRefused, phase, func(tx *Tx) error {
 		var m Refused
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Type = tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(m.Type))
+		m.Reason = Refusal(abi.Load16((*[3]byte)(abi.Advance(at, 0))[:]))
+		m.Text = tx.Keeper().StringAt(abi.Advance(at, 3))
 		return listen(tx, m)
 	}, options)
 }
@@ -338,10 +360,14 @@ func (m Delivered) PostTo(tx *Tx, route Route) {
 }
 
 // OnDelivered declares a listener for Delivered.
+//
+//go:noinline
 func OnDelivered(phase Phase, listen func(*Tx, Delivered) error, options ...Option) Listener {
-	return Register(&typeInfoDelivered, phase, func(tx *Tx, b []byte) error {
+	return Register(&typeInfoDelivered, phase, func(tx *Tx) error {
 		var m Delivered
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Tag = abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
+		m.Account = tx.Keeper().StringAt(abi.Advance(at, 12))
 		return listen(tx, m)
 	}, options)
 }
@@ -385,10 +411,16 @@ func (m Undelivered) PostTo(tx *Tx, route Route) {
 }
 
 // OnUndelivered declares a listener for Undelivered.
+//
+//go:noinline
 func OnUndelivered(phase Phase, listen func(*Tx, Undelivered) error, options ...Option) Listener {
-	return Register(&typeInfoUndelivered, phase, func(tx *Tx, b []byte) error {
+	return Register(&typeInfoUndelivered, phase, func(tx *Tx) error {
 		var m Undelivered
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Tag = abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
+		m.Account = tx.Keeper().StringAt(abi.Advance(at, 12))
+		at = abi.Advance(at, 17+len(m.Account))
+		m.Reason = Mishap(abi.Load16((*[3]byte)(abi.Advance(at, 0))[:]))
 		return listen(tx, m)
 	}, options)
 }

@@ -25,9 +25,14 @@ type Tx struct {
 	// serial changes after each call, which makes its objects stale.
 	serial uint64
 	// out holds the effects that the host has not seen.
-	out      []byte
-	envelope []byte
-	keeper   abi.Keeper
+	out []byte
+	// inbox holds the offer, the message and the envelope.
+	inbox                 []byte
+	messageAt, envelopeAt int
+	running               bool
+	// busy says that the call has done more than use the offer in place.
+	busy   bool
+	keeper abi.Keeper
 	objects
 	random randomness
 	link   link
@@ -41,40 +46,65 @@ func (e *vetoError) Error() string { return e.reason }
 // effects stand, and a sender who waits for an answer is told the reason.
 func Veto(reason string) error { return &vetoError{reason} }
 
-// run calls a listener and leaves its effects in tx.out.
-func (tx *Tx) run(function func(*Tx, []byte) error, message, envelope []byte) {
-	tx.out, tx.envelope = tx.out[:0], envelope
-	returned := false
-	defer func() {
-		if !returned {
-			tx.panicked(recover())
-		}
-		tx.serial++
-		tx.used, tx.arenaUsed = 0, 0
-	}()
-	if err := function(tx, message); err != nil {
-		tx.refuse(err)
-	} else if len(tx.dirty) > 0 {
-		tx.flush()
-	}
-	returned = true
+// A call is begin, the listener, and then end or, if it did not return, recovered.
+// The pieces are small so that Wasm's one transaction can have them inlined.
+
+// begin is told where the inbox's message and envelope start.
+func (tx *Tx) begin(messageAt, envelopeAt int) {
+	tx.messageAt, tx.envelopeAt, tx.running = messageAt, envelopeAt, true
 }
 
-func (tx *Tx) refuse(err error) {
-	if _, ok := errors.AsType[*vetoError](err); ok {
-		tx.flush()
-		tx.out = abi.AppendString(tx.operation(abi.OpVeto, 2), err.Error())
-		return
+// endPlainly reports whether the listener has at most changed the offer in
+// place. If so the call is over, and its one effect is the offer as it lies.
+func (tx *Tx) endPlainly(err error) bool {
+	if err != nil || tx.busy {
+		return false
 	}
-	tx.abandon(abi.OpRefuse, err.Error())
+	tx.serial++
+	tx.running = false
+	return true
 }
+
+// end returns the effects of any other call.
+func (tx *Tx) end(err error) []byte {
+	if _, veto := errors.AsType[*vetoError](err); err == nil || veto {
+		if tx.flush(); veto {
+			tx.out = abi.AppendString(tx.operation(abi.OpVeto, 2), err.Error())
+		}
+	} else {
+		tx.abandon(abi.OpRefuse, err.Error())
+	}
+	return tx.reset()
+}
+
+func (tx *Tx) reset() (effects []byte) {
+	effects, tx.out = tx.out, tx.out[:0]
+	tx.serial++
+	tx.running, tx.busy, tx.used, tx.arenaUsed = false, false, 0, 0
+	tx.offer.fields, tx.offer.destroyed = tx.offer.fields[:0], false
+	return effects
+}
+
+// reserve gives the transaction an inbox of at least that size.
+func (tx *Tx) reserve(size int) {
+	tx.inbox = make([]byte, max(size, abi.ObjectHeadSize))
+	tx.offer = record{tx: tx, bytes: tx.inbox, linked: true}
+	tx.offerStart = (*[8]byte)(tx.inbox)
+}
+
+// Message returns the message's bytes. Generated code calls it.
+func (tx *Tx) Message() []byte { return tx.inbox[tx.messageAt:tx.envelopeAt] }
+
+// Cursor returns the message's start. Generated code calls it.
+func (tx *Tx) Cursor() abi.Cursor { return abi.CursorAt(tx.inbox, tx.messageAt) }
 
 func (tx *Tx) abandon(op abi.Op, text string) {
-	tx.out, tx.dirty = tx.out[:0], tx.dirty[:0]
+	tx.out, tx.dirty, tx.writes = tx.out[:0], tx.dirty[:0], tx.writes[:0]
 	tx.out = abi.AppendString(tx.operation(op, 2), text)
 }
 
-func (tx *Tx) panicked(value any) {
+// recovered returns the effects of a call that panicked with value.
+func (tx *Tx) recovered(value any) []byte {
 	var text strings.Builder
 	if value != any(errRefusedByHost) {
 		text.WriteString("panic: ")
@@ -85,7 +115,7 @@ func (tx *Tx) panicked(value any) {
 	for shown, more := 0, true; more && shown < maxFrames; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
-		if strings.HasSuffix(frame.Function, "/sdk/plugin.(*Tx).run") {
+		if strings.HasSuffix(frame.Function, "/sdk/plugin.handle") || strings.HasSuffix(frame.Function, "/sdk/plugin.(*nativeGuest).Handle") {
 			break
 		}
 		if !strings.HasPrefix(frame.Function, "runtime.") && !strings.Contains(frame.Function, "/sdk/plugin.") && !strings.HasSuffix(frame.File, "/schema_gen.go") {
@@ -94,10 +124,12 @@ func (tx *Tx) panicked(value any) {
 		}
 	}
 	tx.abandon(abi.OpPanic, text.String())
+	return tx.reset()
 }
 
 // operation starts an effect or a query whose array has that length.
 func (tx *Tx) operation(op abi.Op, length byte) []byte {
+	tx.busy = true
 	return append(tx.out, abi.FixArray|length, byte(op))
 }
 

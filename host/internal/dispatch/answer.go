@@ -59,16 +59,17 @@ func (w *Worker) answer(m *message, replier string, answer Answer) {
 		w.enqueue(out)
 		return
 	}
-	out.Data = bytes.Clone(out.Data)
-	w.postTo(m.home, len(out.Data), func(home *Room, _ *account) { home.worker.release(home, out) })
+	far := out
+	far.Data = bytes.Clone(out.Data)
+	w.postTo(m.home, len(far.Data), func(home *Room, _ *account) { home.worker.release(home, far) })
 }
 
 func (w *Worker) answerPlugin(request *message, replier string, answer Answer) {
 	m := message{only: request.sender, envelope: envelope{sender: replier, account: request.asker, cause: request.cause, tag: request.tag}}
 	if answer.Refused != nil {
-		m.route, m.data = w.build.routes[refusedType.ID], refusedMessage(answer.Refused)
+		m.route, m.data = w.build.route(refusedType.ID), refusedMessage(answer.Refused)
 	} else {
-		m.route, m.data, m.origin = w.build.routes[answer.Type.ID], answer.Data, abi.FromPlugin
+		m.route, m.data, m.origin = w.build.route(answer.Type.ID), answer.Data, abi.FromPlugin
 	}
 	// An answer is never itself a request, whatever its type says.
 	m.answered = true

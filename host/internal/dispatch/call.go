@@ -36,7 +36,7 @@ type transaction struct {
 	recentClass  *classView
 	recentFor    *linked
 
-	input, answer, scratch, merged []byte
+	input, envelope, answer, scratch, merged []byte
 }
 
 type savepoint struct{ objects, staged int }
@@ -125,13 +125,31 @@ func (tx *transaction) prepare() {
 		tx.input = registry.Adapt(tx.input[:0], m.route.typ.Body, l.view, m.data)
 		call.Message = tx.input
 	}
-	b := abi.Append16(call.Envelope[:0], abi.Array16, abi.EnvelopeFields)
-	b = abi.Append64(b, abi.Int64, uint64(call.Now))
-	b = abi.Append64(b, abi.Uint64, room.random.Uint64())
-	b = abi.Append64(b, abi.Uint64, m.tag)
-	b = abi.Append8(b, abi.Uint8, byte(m.origin))
-	b = abi.AppendString(b, m.sender)
-	b = abi.AppendString(b, tx.account)
-	b = abi.AppendString(b, room.Name)
-	call.Envelope = abi.AppendString(b, m.cause)
+	call.Offer = nil
+	if guess := l.habit.guess.Load(); guess != nil {
+		tx.offer(guess)
+	}
+	if m.player != nil && l.at < 0 && m.home == room {
+		call.Envelope = m.player.envelope
+	} else {
+		tx.envelope = m.appendTo(tx.envelope[:0], tx.account, room)
+		call.Envelope = tx.envelope
+	}
+	room.seed++
+	head := (*[abi.EnvelopeOrigin]byte)(call.Envelope)
+	abi.Store64(head[abi.EnvelopeNow:], uint64(call.Now))
+	abi.Store64(head[abi.EnvelopeSeed:], room.seed)
+	abi.Store64(head[abi.EnvelopeTag:], m.tag)
 }
+
+// appendTo encodes the envelope, with its numbers left to be filled in.
+func (e *envelope) appendTo(b []byte, account string, room *Room) []byte {
+	b = append(b, envelopeHead...)
+	b = abi.Append8(b, abi.Uint8, byte(e.origin))
+	for _, text := range [...]string{e.sender, account, room.Name, e.cause} {
+		b = abi.AppendString(b, text)
+	}
+	return b
+}
+
+var envelopeHead = abi.Append64(abi.Append64(abi.Append64(abi.Append16(nil, abi.Array16, abi.EnvelopeFields), abi.Int64, 0), abi.Uint64, 0), abi.Uint64, 0)

@@ -64,6 +64,8 @@ type cascade struct {
 	shared *spread
 	// account is the one that the cascade was mailed to.
 	account *account
+	// recent is the account that held last returned.
+	recent *account
 	// overran says that the cascade has been charged for passing a cap.
 	overran bool
 	// switches take effect from the next message.
@@ -122,7 +124,7 @@ func (w *Worker) drainFrom(first int) {
 	if len(c.outbox) > 0 {
 		w.flushOutbox()
 	}
-	c.shared, c.account = nil, nil
+	c.shared, c.account, c.recent = nil, nil, nil
 	if cap(c.arena) > keptArenaBytes {
 		c.arena, c.queue = nil, nil
 	}
@@ -180,4 +182,3 @@ func chain(parent *message, next *registry.Type) string {
 	slices.Reverse(names)
 	return strings.Join(names, " -> ")
 }
-

@@ -5,7 +5,7 @@
 // To follow a message, read player.go, cascade.go, phases.go, call.go,
 // effects.go and commit.go in that order.
 //
-// It imports abi, registry and world.
+// It imports abi, registry, intmap and world.
 package dispatch
 
 import (

@@ -67,51 +67,59 @@ var arity = [256]uint8{
 
 // apply runs a sequence of operations. A query or an outcome must be the last.
 func (tx *transaction) apply(operations []byte) (err error) {
-	r := abi.Reader{Rest: operations}
-	for len(r.Rest) > 0 {
-		if tx.effects++; tx.effects > tx.worker.limits.Effects {
+	for len(operations) > 0 && err == nil {
+		switch tx.effects++; {
+		case tx.effects > tx.worker.limits.Effects:
 			return fmt.Errorf("one call made over %d effects: spread the work over several messages, or raise limits.effects", tx.worker.limits.Effects)
-		}
-		length, code := r.Array(), r.Uint()
-		op := abi.Op(code)
-		if code > 255 || length == 0 || int(arity[op]) != length || tx.result.outcome != passed {
+		case tx.result.outcome != passed:
 			return errMalformed
-		}
-		switch op {
-		case abi.OpWrite:
-			err = tx.write(&r)
-		case abi.OpGet, abi.OpFind, abi.OpEnsure, abi.OpCreate, abi.OpScan:
-			err = tx.query(op, &r)
-		case abi.OpDestroy:
-			err = tx.destroy(&r)
-		case abi.OpPlayers:
-			for _, player := range tx.worker.cascade.room.members(tx.listener.plugin.Name, string(r.Text())) {
-				tx.answer = abi.AppendString(tx.answer, player.Account)
-			}
-		case abi.OpStopTimer:
-			name := r.Text()
-			err = tx.stage(staged{op: op, to: string(name[:min(len(name), maxNameBytes+1)])})
-		case abi.OpListen:
-			err = tx.listen(&r)
-		case abi.OpTrack:
-			err = tx.track(&r)
-		case abi.OpCancel:
-			err = tx.stage(staged{op: op, number: r.Uint()})
-		case abi.OpMember:
-			err = tx.member(&r)
-		case abi.OpRefuse, abi.OpVeto, abi.OpPanic:
-			err = tx.conclude(op, outcomeText(&r))
+		case len(operations) > abi.ObjectHeadSize && operations[0] == abi.FixArray|5 && operations[1] == byte(abi.OpStore):
+			operations, err = tx.store(operations)
 		default:
-			err = tx.post(op, &r)
-		}
-		if r.Failed || (op >= abi.OpGet && err == nil && len(r.Rest) > 0) {
-			return errMalformed
-		}
-		if err != nil {
-			return err
+			operations, err = tx.applyFirst(operations)
 		}
 	}
-	return nil
+	return err
+}
+
+func (tx *transaction) applyFirst(operations []byte) (rest []byte, err error) {
+	r := abi.Reader{Rest: operations}
+	length, code := r.Array(), r.Uint()
+	op := abi.Op(code)
+	if code > 255 || length == 0 || int(arity[op]) != length {
+		return nil, errMalformed
+	}
+	switch op {
+	case abi.OpWrite:
+		err = tx.write(&r)
+	case abi.OpGet, abi.OpFind, abi.OpEnsure, abi.OpCreate, abi.OpScan:
+		err = tx.query(op, &r)
+	case abi.OpDestroy:
+		err = tx.destroy(&r)
+	case abi.OpPlayers:
+		for _, player := range tx.worker.cascade.room.members(tx.listener.plugin.Name, string(r.Text())) {
+			tx.answer = abi.AppendString(tx.answer, player.Account)
+		}
+	case abi.OpStopTimer:
+		name := r.Text()
+		err = tx.stage(staged{op: op, to: string(name[:min(len(name), maxNameBytes+1)])})
+	case abi.OpListen:
+		err = tx.listen(&r)
+	case abi.OpTrack:
+		err = tx.track(&r)
+	case abi.OpCancel:
+		err = tx.stage(staged{op: op, number: r.Uint()})
+	case abi.OpMember:
+		err = tx.member(&r)
+	case abi.OpRefuse, abi.OpVeto, abi.OpPanic:
+		err = tx.conclude(op, outcomeText(&r))
+	default:
+		err = tx.post(op, &r)
+	}
+	if r.Failed || (op >= abi.OpGet && err == nil && len(r.Rest) > 0) {
+		return nil, errMalformed
+	}
+	return r.Rest, err
 }
 
 func (tx *transaction) stage(s staged) error {
@@ -152,7 +160,7 @@ func (tx *transaction) listen(r *abi.Reader) error {
 func (tx *transaction) post(op abi.Op, r *abi.Reader) error {
 	w := tx.worker
 	id, to, number := r.Uint(), r.Text(), r.Uint()
-	route := w.build.routes[abi.TypeID(id)]
+	route := w.build.route(abi.TypeID(id))
 	if route == nil || id>>32 != 0 {
 		return fmt.Errorf("it used the type ID %#08x, which is no message that is loaded", id)
 	}

@@ -123,7 +123,7 @@ func TestTrappedInstanceIsReplacedWithoutHoldingTheWorker(t *testing.T) {
 			p := &trapping{Plugin: fragile(r), startTime: startTime}
 			r.install(p)
 			ann := r.join("ann", "main")
-			time.Sleep(startTime)
+			time.Sleep(startTime + time.Millisecond)
 			began := time.Now()
 			for range 2 {
 				p.trap.Store(true)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/intmap"
 	"github.com/thwonk-host/thwonk/host/internal/world"
 	"github.com/thwonk-host/thwonk/host/registry"
 )
@@ -14,7 +15,7 @@ import (
 type Build struct {
 	Types   *registry.Registry
 	plugins []*linked
-	routes  map[abi.TypeID]*route
+	routes  intmap.Map[route]
 	classes map[abi.TypeID]*classView
 	// listeners finds a listener again, by its key, after a reload.
 	listeners map[string]*listener
@@ -50,14 +51,7 @@ type listener struct {
 	// own says that the listener's plugin declared the type.
 	own    bool
 	health *health
-}
-
-// classView is a class as one plugin sees it.
-type classView struct {
-	world.Class
-	view *registry.Type
-	// same says that view and the stored layout need no conversion.
-	same bool
+	habit  habit
 }
 
 // Link wires plugins to types. order, which may be nil, lists plugins that the
@@ -65,7 +59,6 @@ type classView struct {
 func (e *Engine) Link(types *registry.Registry, plugins []*Plugin, order []string) (*Build, error) {
 	b := &Build{
 		Types:     types,
-		routes:    map[abi.TypeID]*route{},
 		classes:   map[abi.TypeID]*classView{},
 		listeners: map[string]*listener{},
 	}
@@ -106,18 +99,14 @@ func (b *Build) addTypes(schema *registry.Schema, budget *world.Budget) {
 			continue
 		}
 		if typ.IsClass {
-			b.classes[typ.ID] = newClassView(world.Class{Layout: b.Types.Widest(typ.ID), Budget: budget}, typ)
+			b.classes[typ.ID] = newClassView(world.Class{Layout: b.Types.Widest(typ.ID), Budget: budget}, typ, false)
 			continue
 		}
 		r := &route{typ: typ}
 		for _, name := range append([]string{typ.Name}, typ.Was...) {
-			b.routes[abi.IDOf(name)] = r
+			b.routes.Set(uint64(abi.IDOf(name)), r)
 		}
 	}
-}
-
-func newClassView(class world.Class, view *registry.Type) *classView {
-	return &classView{Class: class, view: view, same: registry.Same(view.Body, class.Layout.Body)}
 }
 
 func (b *Build) linkViews(p *linked) error {
@@ -129,7 +118,7 @@ func (b *Build) linkViews(p *linked) error {
 			}
 			if live.IsClass {
 				live = b.classes[live.ID].Layout
-				p.classes[live.ID] = newClassView(b.classes[live.ID].Class, view)
+				p.classes[live.ID] = newClassView(b.classes[live.ID].Class, view, schema == p.Schema)
 			}
 			if err := registry.Agree(view, live); err != nil {
 				return err
@@ -164,7 +153,7 @@ func (b *Build) linkListener(p *linked, index int) (*listener, *route, error) {
 			return nil, nil, fmt.Errorf("%s has no account field named %.64q", live.Name, l.At)
 		}
 	}
-	return l, b.routes[live.ID], nil
+	return l, b.route(live.ID), nil
 }
 
 // Plugins returns the build's plugins by name.
@@ -175,6 +164,8 @@ func (b *Build) Plugins() []*Plugin {
 	}
 	return plugins
 }
+
+func (b *Build) route(id abi.TypeID) *route { return b.routes.Get(uint64(id)) }
 
 func (b *Build) plugin(name string) *linked {
 	i, found := slices.BinarySearchFunc(b.plugins, name, func(p *linked, name string) int { return cmp.Compare(p.Name, name) })
@@ -188,7 +179,7 @@ func (b *Build) plugin(name string) *linked {
 func (b *Build) relink(old []*listener) []*listener {
 	var current []*listener
 	for _, l := range old {
-		if now := b.listeners[l.key]; now != nil && now.Phase == l.Phase && b.routes[abi.IDOf(now.Type)] == b.routes[abi.IDOf(l.Type)] {
+		if now := b.listeners[l.key]; now != nil && now.Phase == l.Phase && b.route(abi.IDOf(now.Type)) == b.route(abi.IDOf(l.Type)) {
 			current = append(current, now)
 		}
 	}

@@ -99,7 +99,7 @@ func (w *Worker) flushOutbox() {
 			out.settled(Answer{Type: out.Type, Data: out.Data, Refused: out.refused})
 			continue
 		}
-		route := w.build.routes[out.Type.ID]
+		route := w.build.route(out.Type.ID)
 		if !out.Shared {
 			w.deliver(route, out, out.player)
 		}

@@ -36,7 +36,7 @@ func (w *Worker) wrap(m *message) *parcel {
 // running build gives its type. If the type has gone, it returns nil.
 func (w *Worker) unwrap(room *Room, a *account, p *parcel) *message {
 	was := p.route.typ
-	route := w.build.routes[was.ID]
+	route := w.build.route(was.ID)
 	if route == nil || room.closed {
 		p.refused = &RefusedError{Type: was.Name, Reason: Failed, Text: "its plugin or its room has gone"}
 		w.begin(room, p.route)

@@ -107,6 +107,7 @@ func (w *Worker) actOnce(l *listener, m *message, account string) {
 func (w *Worker) held(name []byte) *account {
 	c := &w.cascade
 	if player := c.room.byAccount[string(name)]; player != nil {
+		c.recent = player.account
 		return player.account
 	}
 	if c.account != nil && c.account.space.Account == string(name) {

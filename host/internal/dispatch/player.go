@@ -42,7 +42,9 @@ type Player struct {
 	readyAt time.Duration
 	// seated is true between passing the guards of Join and leaving.
 	seated bool
-	groups map[groupKey]struct{}
+	// envelope is that of the messages which the client sends, encoded once.
+	envelope []byte
+	groups   map[groupKey]struct{}
 }
 
 // Join seats an account, which CheckName has passed, in the room. It takes over
@@ -68,7 +70,7 @@ func (p *Player) seat(a *account) {
 		room.byAccount = map[string]*Player{}
 	}
 	room.byAccount[p.Account] = p
-	m := w.begin(room, w.build.routes[joinType.ID])
+	m := w.begin(room, w.build.route(joinType.ID))
 	m.data, m.account, m.cause = joinMessage(p.Account), p.Account, p.Account
 	// The guards run first and alone, since only a player who has passed them
 	// may receive anything.
@@ -78,6 +80,8 @@ func (p *Player) seat(a *account) {
 		p.turnAway(Denied, text)
 		return
 	}
+	sent := envelope{origin: abi.FromClient, sender: p.Account, cause: p.Account}
+	p.envelope = sent.appendTo(nil, p.Account, room)
 	room.players, p.seated = append(room.players, p), true
 	p.client.Joined(p)
 	w.drain()
@@ -122,7 +126,7 @@ func (p *Player) Submit(id abi.TypeID, payload []byte, tag uint64) error {
 
 // admit validates a message from outside and begins a cascade with it.
 func (w *Worker) admit(room *Room, id abi.TypeID, payload []byte, origin abi.Origin) (*message, error) {
-	route := w.build.routes[id]
+	route := w.build.route(id)
 	switch {
 	case route == nil:
 		return nil, fmt.Errorf("no message has the type ID %#08x", uint32(id))
@@ -151,7 +155,7 @@ func (p *Player) Leave(reason string) {
 	room, w := p.room, p.room.worker
 	room.players = slices.DeleteFunc(room.players, func(other *Player) bool { return other == p })
 	w.run1(room, &message{
-		route:    w.build.routes[leaveType.ID],
+		route:    w.build.route(leaveType.ID),
 		data:     leaveMessage(p.Account, reason),
 		envelope: envelope{account: p.Account, cause: p.Account},
 	})

@@ -146,7 +146,7 @@ func (r *Receipt) settle(typ abi.TypeID, data []byte) {
 		if delete(waiting, r); len(waiting) == 0 {
 			delete(home.sends, r.key)
 		}
-		p := &parcel{message: message{route: w.build.routes[typ], data: data, only: r.key.plugin, envelope: envelope{account: r.asker, tag: r.key.tag}}}
+		p := &parcel{message: message{route: w.build.route(typ), data: data, only: r.key.plugin, envelope: envelope{account: r.asker, tag: r.key.tag}}}
 		if home == w.offline {
 			w.mail(p)
 		} else {

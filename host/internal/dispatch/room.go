@@ -38,15 +38,14 @@ type Room struct {
 	closing *timer
 	closed  bool
 
-	random  rand.PCG
+	// seed changes for each call.
+	seed    uint64
 	ticks   uint64
 	commits uint64
 }
 
 func newRoom(w *Worker, name string) *Room {
-	room := &Room{Name: name, worker: w}
-	room.random.Seed(rand.Uint64(), rand.Uint64())
-	return room
+	return &Room{Name: name, worker: w, seed: rand.Uint64()}
 }
 
 // Worker returns the worker that runs the room.
@@ -196,7 +195,7 @@ func (r *Room) forget(plugin string) {
 // tell sends one of the host's messages to a single plugin.
 func (r *Room) tell(p *linked, typ *registry.Type, data []byte, account string) {
 	w := r.worker
-	route := w.build.routes[typ.ID]
+	route := w.build.route(typ.ID)
 	if len(route.actors) > 0 {
 		w.run1(r, &message{route: route, data: data, envelope: envelope{account: account}, only: p.Name})
 	}

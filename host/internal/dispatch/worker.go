@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/thwonk-host/thwonk/abi"
 )
 
 // idleSleep is how long a worker with nothing due sleeps.
@@ -62,7 +64,7 @@ func newWorker(e *Engine, index int, first *swap) *Worker {
 	}
 	w.offline = newRoom(w, "")
 	w.tx.worker = w
-	w.tx.call.Host = &w.tx
+	w.tx.call.Host, w.tx.scratch = &w.tx, make([]byte, 0, abi.StoreBytes)
 	w.tx.objects.MaxObjects = w.limits.Objects
 	return w
 }
@@ -161,7 +163,7 @@ func (w *Worker) tick() time.Duration {
 	period := time.Second / time.Duration(w.engine.config.TickRate)
 	step := (w.uptime - w.lastTick).Truncate(period)
 	w.lastTick += step
-	route := w.build.routes[tickType.ID]
+	route := w.build.route(tickType.ID)
 	if len(route.actors) == 0 || len(w.rooms) == 0 {
 		return w.uptime + idleSleep
 	}

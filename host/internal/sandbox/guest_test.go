@@ -15,10 +15,10 @@ import (
 
 func TestMessageAndEnvelopeArrive(t *testing.T) {
 	g := lab(t, patient)
-	g.next.Envelope = []byte("|envelope")
+	g.next.Offer, g.next.Envelope = []byte("offer|"), []byte("|envelope")
 	for _, size := range []int{0, 1, minInboxBytes, 1 << 20, 5} {
 		message := strings.Repeat("m", size)
-		if g.run("echo", message) != message+"|envelope" {
+		if g.run("echo", message) != "offer|"+message+"|envelope" {
 			t.Errorf("a message of %d bytes came back changed", size)
 		}
 	}

@@ -125,13 +125,14 @@ func (in *instance) Handle(call *abi.Call) ([]byte, error) {
 }
 
 func (in *instance) deliver(call *abi.Call) ([]byte, error) {
-	if size := len(call.Message) + len(call.Envelope); size > len(in.inbox) || in.inbox == nil {
+	if size := len(call.Offer) + len(call.Message) + len(call.Envelope); size > len(in.inbox) || in.inbox == nil {
 		if err := in.growInbox(size); err != nil {
 			return nil, err
 		}
 	}
-	copy(in.inbox[copy(in.inbox, call.Message):], call.Envelope)
-	in.stack[0], in.stack[1], in.stack[2] = uint64(call.Listener), uint64(len(call.Message)), uint64(len(call.Envelope))
+	rest := in.inbox[copy(in.inbox, call.Offer):]
+	copy(rest[copy(rest, call.Message):], call.Envelope)
+	in.stack[0], in.stack[1], in.stack[2] = uint64(call.Listener), uint64(len(call.Offer)), uint64(len(call.Message))
 	if err := in.handle.CallWithStack(in, in.stack[:]); err != nil {
 		return nil, err
 	}

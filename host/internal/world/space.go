@@ -36,6 +36,18 @@ func (s *Space) Find(class abi.TypeID, key []byte) *Object {
 	return nil
 }
 
+// First returns the oldest object of a class, or nil.
+func (s *Space) First(class abi.TypeID) *Object {
+	if t := s.table(class); t != nil {
+		for _, object := range t.objects {
+			if !object.dead {
+				return object
+			}
+		}
+	}
+	return nil
+}
+
 // After returns the objects of a class whose IDs are above id, in ID order.
 func (s *Space) After(class abi.TypeID, id uint64) iter.Seq[*Object] {
 	return func(yield func(*Object) bool) {

@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/intmap"
 )
 
 // table is the objects of one class in one space.
@@ -16,7 +17,7 @@ type table struct {
 	// destroying costs the same in any place and can be undone.
 	objects  []*Object
 	dead     int
-	byNumber map[uint64]*Object
+	byNumber intmap.Map[Object]
 	byText   map[string]*Object
 }
 
@@ -37,7 +38,7 @@ func keyNumber(key []byte) (number uint64, ok bool) {
 
 func (t *table) find(key []byte) *Object {
 	if number, ok := keyNumber(key); ok {
-		return t.byNumber[number]
+		return t.byNumber.Get(number)
 	}
 	return t.byText[string(key)]
 }
@@ -48,10 +49,7 @@ func (t *table) link(object *Object) {
 		return
 	}
 	if number, ok := keyNumber(key); ok {
-		if t.byNumber == nil {
-			t.byNumber = map[uint64]*Object{}
-		}
-		t.byNumber[number] = object
+		t.byNumber.Set(number, object)
 		return
 	}
 	if t.byText == nil {
@@ -66,7 +64,7 @@ func (t *table) unlink(object *Object) {
 		return
 	}
 	if number, ok := keyNumber(key); ok {
-		delete(t.byNumber, number)
+		t.byNumber.Delete(number)
 	} else {
 		delete(t.byText, string(key))
 	}

@@ -2,6 +2,7 @@ package world
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -26,12 +27,17 @@ type Txn struct {
 	// saved holds the bytes that in-place writes replaced.
 	saved  []byte
 	copied int
+	// reshaped says that the log holds more than patches.
+	reshaped bool
+	oldBytes [][]byte
 }
 
 type changeKind uint8
 
 const (
-	patched changeKind = iota
+	// A nudge is a patch of the word that ends where a number does.
+	nudged changeKind = iota
+	patched
 	resized
 	created
 	destroyed
@@ -39,8 +45,8 @@ const (
 
 type change struct {
 	object *Object
-	// oldRow is set for resized.
-	oldRow []byte
+	// old is what a nudge replaced.
+	old uint64
 	// start and length place a patch in the row.
 	start, length int32
 	kind          changeKind
@@ -64,40 +70,58 @@ func (t *Txn) Create(space *Space, class *Class, key []byte) (*Object, error) {
 	if len(tab.objects)-tab.dead >= t.MaxObjects {
 		return nil, fmt.Errorf("there are already %d objects of %s here: destroy some, or raise limits.objects", t.MaxObjects, layout.Name)
 	}
-	object := &Object{layout: layout, table: tab, row: defaultRow(layout, key)}
+	object := &Object{ID: t.World.nextID(space), layout: layout, table: tab}
+	if defaults := layout.Body.Default(); key == nil {
+		object.setRow(defaults)
+	} else {
+		start, end := layout.Body.FieldAt(defaults, layout.Key)
+		object.setRow(defaults[:start], key, defaults[end:])
+	}
 	if err := t.copy(object.cost()); err != nil {
 		return nil, err
 	}
 	if err := tab.budget.Charge(object.cost()); err != nil {
 		return nil, err
 	}
-	object.ID = t.World.nextID(space)
 	tab.objects = append(tab.objects, object)
 	tab.link(object)
-	t.World.index(object)
-	t.log = append(t.log, change{kind: created, object: object})
+	t.World.byID.Set(object.ID, object)
+	t.log, t.reshaped = append(t.log, change{kind: created, object: object}), true
 	return object, nil
-}
-
-func defaultRow(layout *registry.Type, key []byte) []byte {
-	size := abi.StructHeadSize + len(key)
-	for _, field := range layout.Body.Fields {
-		size += len(field.Default)
-	}
-	row := abi.Append16(make([]byte, 0, size), abi.Array16, uint16(len(layout.Body.Fields)))
-	for i, field := range layout.Body.Fields {
-		if i == layout.Key {
-			row = append(row, key...)
-		} else {
-			row = append(row, field.Default...)
-		}
-	}
-	return row
 }
 
 // Write sets a field to a value that is canonical in that layout.
 func (t *Txn) Write(object *Object, layout *registry.Type, field int, value []byte) error {
 	row := object.Row(layout)
+	if f := layout.Body.Fields[field]; f.Offset >= 0 && field != layout.Key && f.Shape.Kind <= registry.KindFloat64 && f.Offset+len(value) >= 8 {
+		// Most writes are of a number, which needs no call to move or to compare.
+		start := f.Offset + len(value) - 8
+		old := binary.LittleEndian.Uint64(row[start:])
+		if word := overlay(old, value); word != old {
+			binary.LittleEndian.PutUint64(row[start:], word)
+			t.log = append(t.log, change{kind: nudged, object: object, start: int32(start), old: old})
+		}
+		return nil
+	}
+	return t.replace(object, layout, field, value)
+}
+
+// overlay returns a little-endian word with its last bytes replaced by those
+// of a canonical number.
+func overlay(word uint64, value []byte) uint64 {
+	switch len(value) {
+	case 9:
+		return binary.LittleEndian.Uint64(value[1:])
+	case 5:
+		return word&(1<<32-1) | uint64(binary.LittleEndian.Uint32(value[1:]))<<32
+	case 3:
+		word = word&^(0xff<<48) | uint64(value[1])<<48
+	}
+	return word&(1<<56-1) | uint64(value[len(value)-1])<<56
+}
+
+func (t *Txn) replace(object *Object, layout *registry.Type, field int, value []byte) error {
+	row := object.row()
 	start, end := layout.Body.FieldAt(row, field)
 	old := row[start:end]
 	if bytes.Equal(old, value) {
@@ -125,8 +149,8 @@ func (t *Txn) Write(object *Object, layout *registry.Type, field int, value []by
 	if err := object.table.budget.Charge(growth); err != nil {
 		return err
 	}
-	t.log = append(t.log, change{kind: resized, object: object, oldRow: row})
-	object.row = slices.Concat(row[:start], value, row[end:])
+	t.log, t.oldBytes, t.reshaped = append(t.log, change{kind: resized, object: object}), append(t.oldBytes, object.bytes), true
+	object.setRow(row[:start], value, row[end:])
 	return nil
 }
 
@@ -140,7 +164,7 @@ func (t *Txn) copy(n int) error {
 // Destroy removes an object.
 func (t *Txn) Destroy(object *Object) {
 	t.remove(object)
-	t.log = append(t.log, change{kind: destroyed, object: object})
+	t.log, t.reshaped = append(t.log, change{kind: destroyed, object: object}), true
 }
 
 func (t *Txn) remove(object *Object) {
@@ -148,7 +172,7 @@ func (t *Txn) remove(object *Object) {
 	object.table.dead++
 	object.table.unlink(object)
 	object.table.budget.Refund(object.cost())
-	delete(t.World.byID, object.ID)
+	t.World.byID.Delete(object.ID)
 }
 
 // Mark returns a point that Rollback can return to. An untouched transaction
@@ -160,13 +184,16 @@ func (t *Txn) Rollback(mark int) {
 	for _, c := range slices.Backward(t.log[mark:]) {
 		object := c.object
 		switch c.kind {
+		case nudged:
+			binary.LittleEndian.PutUint64(object.row()[c.start:], c.old)
 		case patched:
 			keep := len(t.saved) - int(c.length)
-			copy(object.row[c.start:], t.saved[keep:])
+			copy(object.row()[c.start:], t.saved[keep:])
 			t.saved = t.saved[:keep]
 		case resized:
-			object.table.budget.Refund(len(object.row) - len(c.oldRow))
-			object.row = c.oldRow
+			last := len(t.oldBytes) - 1
+			object.table.budget.Refund(len(object.bytes) - len(t.oldBytes[last]))
+			object.bytes, t.oldBytes = t.oldBytes[last], slices.Delete(t.oldBytes, last, last+1)
 		case created:
 			t.remove(object)
 			// Whatever was created after it has been undone, so it is the last.
@@ -178,7 +205,7 @@ func (t *Txn) Rollback(mark int) {
 			object.table.dead--
 			object.table.link(object)
 			object.table.budget.Refund(-object.cost())
-			t.World.index(object)
+			t.World.byID.Set(object.ID, object)
 		}
 	}
 	clear(t.log[mark:])
@@ -190,12 +217,19 @@ func (t *Txn) Rollback(mark int) {
 
 // Commit makes every change final.
 func (t *Txn) Commit() {
-	for i := range t.log {
-		c := &t.log[i]
+	if t.reshaped {
+		t.tidy()
+	}
+	t.log, t.saved, t.copied = t.log[:0], t.saved[:0], 0
+}
+
+func (t *Txn) tidy() {
+	for _, c := range t.log {
 		if c.kind == destroyed {
 			c.object.table.sweep()
 		}
-		c.object, c.oldRow = nil, nil
 	}
-	t.log, t.saved, t.copied = t.log[:0], t.saved[:0], 0
+	clear(t.log)
+	clear(t.oldBytes)
+	t.oldBytes, t.reshaped = t.oldBytes[:0], false
 }

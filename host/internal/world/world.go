@@ -2,12 +2,13 @@
 // nothing of messages or plugins, and has no locks: a World belongs to one
 // worker.
 //
-// It imports abi and registry.
+// It imports abi, registry and intmap.
 package world
 
 import (
 	"sync/atomic"
 
+	"github.com/thwonk-host/thwonk/host/internal/intmap"
 	"github.com/thwonk-host/thwonk/host/registry"
 )
 
@@ -32,32 +33,25 @@ type AccountIDs struct{ last atomic.Uint64 }
 type World struct {
 	// Room holds the room's own objects.
 	Room   Space
-	byID   map[uint64]*Object
+	byID   intmap.Map[Object]
 	lastID uint64
 }
 
 // Get returns the object with that ID, or nil.
-func (w *World) Get(id uint64) *Object { return w.byID[id] }
+func (w *World) Get(id uint64) *Object { return w.byID.Get(id) }
 
 // Attach brings an account's objects within reach.
 func (w *World) Attach(space *Space) {
 	for object := range space.All() {
-		w.index(object)
+		w.byID.Set(object.ID, object)
 	}
 }
 
 // Detach undoes Attach.
 func (w *World) Detach(space *Space) {
 	for object := range space.All() {
-		delete(w.byID, object.ID)
+		w.byID.Delete(object.ID)
 	}
-}
-
-func (w *World) index(object *Object) {
-	if w.byID == nil {
-		w.byID = map[uint64]*Object{}
-	}
-	w.byID[object.ID] = object
 }
 
 func (w *World) nextID(space *Space) uint64 {

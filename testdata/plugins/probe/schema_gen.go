@@ -82,10 +82,14 @@ func (m Ping) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnPing declares a listener for Ping.
+//
+//go:noinline
 func OnPing(phase plugin.Phase, listen func(*plugin.Tx, Ping) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoPing, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoPing, phase, func(tx *plugin.Tx) error {
 		var m Ping
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		m.Text = tx.Keeper().StringAt(abi.Advance(at, 12))
 		return listen(tx, m)
 	}, options)
 }
@@ -132,10 +136,17 @@ func (m Pong) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnPong declares a listener for Pong.
+//
+//go:noinline
 func OnPong(phase plugin.Phase, listen func(*plugin.Tx, Pong) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoPong, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoPong, phase, func(tx *plugin.Tx) error {
 		var m Pong
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		m.Text = tx.Keeper().StringAt(abi.Advance(at, 12))
+		at = abi.Advance(at, 17+len(m.Text))
+		m.Count = int64(abi.Load64((*[9]byte)(abi.Advance(at, 0))[:]))
+		m.Version = tx.Keeper().StringAt(abi.Advance(at, 9))
 		return listen(tx, m)
 	}, options)
 }
@@ -174,10 +185,14 @@ func (m Later) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnLater declares a listener for Later.
+//
+//go:noinline
 func OnLater(phase plugin.Phase, listen func(*plugin.Tx, Later) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoLater, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoLater, phase, func(tx *plugin.Tx) error {
 		var m Later
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		m.Ms = abi.Load32((*[5]byte)(abi.Advance(at, 12))[:])
 		return listen(tx, m)
 	}, options)
 }
@@ -213,10 +228,13 @@ func (m Due) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnDue declares a listener for Due.
+//
+//go:noinline
 func OnDue(phase plugin.Phase, listen func(*plugin.Tx, Due) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoDue, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoDue, phase, func(tx *plugin.Tx) error {
 		var m Due
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
 		return listen(tx, m)
 	}, options)
 }
@@ -252,10 +270,13 @@ func (m Fail) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnFail declares a listener for Fail.
+//
+//go:noinline
 func OnFail(phase plugin.Phase, listen func(*plugin.Tx, Fail) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoFail, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoFail, phase, func(tx *plugin.Tx) error {
 		var m Fail
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.How = Failure(abi.Load16((*[3]byte)(abi.Advance(at, 3))[:]))
 		return listen(tx, m)
 	}, options)
 }
@@ -271,11 +292,13 @@ func (o Counter) Ref() abi.Ref { return o.object.Ref() }
 func (o Counter) Destroy() { o.object.Destroy() }
 
 // Count returns the field count.
-func (o Counter) Count() int64 { return int64(abi.Load64(o.object.Row()[3:12])) }
+func (o Counter) Count() int64 { return int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) }
 
 // SetCount changes the field count.
 func (o Counter) SetCount(v int64) {
-	abi.Store64(o.object.Edit(0, 3, 12), uint64(v))
+	b := (*[42]byte)(o.object.Edit())
+	b[24] |= 1
+	abi.Store64(b[33:], uint64(v))
 }
 
 // NewCounter adds a Counter to the room's objects.
@@ -286,12 +309,18 @@ func NewCounter(tx *plugin.Tx) Counter {
 
 // FindCounter returns the room's first Counter, if there is one.
 func FindCounter(tx *plugin.Tx) (Counter, bool) {
+	if object, ok := tx.Offer(0xcf7b9671c1ce1795); ok {
+		return Counter{object}, ok
+	}
 	object, ok := tx.EndQuery(append(tx.BeginQuery(abi.OpFind, 0xc171967b, ""), abi.Nil))
 	return Counter{object}, ok
 }
 
 // EnsureCounter returns the room's first Counter, which it creates if need be.
 func EnsureCounter(tx *plugin.Tx) Counter {
+	if object, ok := tx.Offer(0xcf7b9671c1ce1795); ok {
+		return Counter{object}
+	}
 	object, _ := tx.EndQuery(append(tx.BeginQuery(abi.OpEnsure, 0xc171967b, ""), abi.Nil))
 	return Counter{object}
 }

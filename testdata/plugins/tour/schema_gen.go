@@ -48,10 +48,15 @@ func (m Try) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnTry declares a listener for Try.
+//
+//go:noinline
 func OnTry(phase plugin.Phase, listen func(*plugin.Tx, Try) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoTry, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoTry, phase, func(tx *plugin.Tx) error {
 		var m Try
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.What = tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(m.What))
+		m.Text = tx.Keeper().StringAt(abi.Advance(at, 0))
 		return listen(tx, m)
 	}, options)
 }
@@ -86,10 +91,13 @@ func (m Result) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnResult declares a listener for Result.
+//
+//go:noinline
 func OnResult(phase plugin.Phase, listen func(*plugin.Tx, Result) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoResult, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoResult, phase, func(tx *plugin.Tx) error {
 		var m Result
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Text = tx.Keeper().StringAt(abi.Advance(at, 3))
 		return listen(tx, m)
 	}, options)
 }
@@ -105,7 +113,7 @@ func (o Row) Ref() abi.Ref { return o.object.Ref() }
 func (o Row) Destroy() { o.object.Destroy() }
 
 // N returns the field n.
-func (o Row) N() int32 { return int32(abi.Load32(o.object.Row()[3:8])) }
+func (o Row) N() int32 { return int32(abi.Load32((*[38]byte)(o.object.Bytes())[33:])) }
 
 // Text returns the field text.
 func (o Row) Text() (v string) {
@@ -141,12 +149,18 @@ func NewRow(tx *plugin.Tx, key int32) Row {
 
 // FindRow returns the room's Row with that key, if there is one.
 func FindRow(tx *plugin.Tx, key int32) (Row, bool) {
+	if object, ok := tx.Offer(0xcf4530836ece1795); ok && int32(abi.Load32((*[38]byte)(object.Bytes())[33:])) == key {
+		return Row{object}, ok
+	}
 	object, ok := tx.EndQuery(abi.Append32(tx.BeginQuery(abi.OpFind, 0x6e833045, ""), abi.Int32, uint32(key)))
 	return Row{object}, ok
 }
 
 // EnsureRow returns the room's Row with that key, which it creates if need be.
 func EnsureRow(tx *plugin.Tx, key int32) Row {
+	if object, ok := tx.Offer(0xcf4530836ece1795); ok && int32(abi.Load32((*[38]byte)(object.Bytes())[33:])) == key {
+		return Row{object}
+	}
 	object, _ := tx.EndQuery(abi.Append32(tx.BeginQuery(abi.OpEnsure, 0x6e833045, ""), abi.Int32, uint32(key)))
 	return Row{object}
 }

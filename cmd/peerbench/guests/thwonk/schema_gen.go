@@ -63,10 +63,20 @@ func (m Kill) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnKill declares a listener for Kill.
+//
+//go:noinline
 func OnKill(phase plugin.Phase, listen func(*plugin.Tx, Kill) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoKill, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoKill, phase, func(tx *plugin.Tx) error {
 		var m Kill
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Killer = abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
+		m.Victim = abi.Load64((*[9]byte)(abi.Advance(at, 12))[:])
+		m.Weapon = tx.Keeper().StringAt(abi.Advance(at, 21))
+		at = abi.Advance(at, 26+len(m.Weapon))
+		m.Damage = int32(abi.Load32((*[5]byte)(abi.Advance(at, 0))[:]))
+		m.X = abi.LoadFloat32((*[5]byte)(abi.Advance(at, 5))[:])
+		m.Y = abi.LoadFloat32((*[5]byte)(abi.Advance(at, 10))[:])
+		m.Z = abi.LoadFloat32((*[5]byte)(abi.Advance(at, 15))[:])
 		return listen(tx, m)
 	}, options)
 }
@@ -125,10 +135,21 @@ func (m AccountKill) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnAccountKill declares a listener for AccountKill.
+//
+//go:noinline
 func OnAccountKill(phase plugin.Phase, listen func(*plugin.Tx, AccountKill) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoAccountKill, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoAccountKill, phase, func(tx *plugin.Tx) error {
 		var m AccountKill
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Killer = abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
+		m.Victim = abi.Load64((*[9]byte)(abi.Advance(at, 12))[:])
+		m.Weapon = tx.Keeper().StringAt(abi.Advance(at, 21))
+		at = abi.Advance(at, 26+len(m.Weapon))
+		m.Damage = int32(abi.Load32((*[5]byte)(abi.Advance(at, 0))[:]))
+		m.X = abi.LoadFloat32((*[5]byte)(abi.Advance(at, 5))[:])
+		m.Y = abi.LoadFloat32((*[5]byte)(abi.Advance(at, 10))[:])
+		m.Z = abi.LoadFloat32((*[5]byte)(abi.Advance(at, 15))[:])
+		m.Account = tx.Keeper().StringAt(abi.Advance(at, 20))
 		return listen(tx, m)
 	}, options)
 }
@@ -170,10 +191,14 @@ func (m Unlock) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnUnlock declares a listener for Unlock.
+//
+//go:noinline
 func OnUnlock(phase plugin.Phase, listen func(*plugin.Tx, Unlock) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoUnlock, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoUnlock, phase, func(tx *plugin.Tx) error {
 		var m Unlock
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Killer = abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
+		m.Count = abi.Load64((*[9]byte)(abi.Advance(at, 12))[:])
 		return listen(tx, m)
 	}, options)
 }
@@ -189,14 +214,16 @@ func (o Tally) Ref() abi.Ref { return o.object.Ref() }
 func (o Tally) Destroy() { o.object.Destroy() }
 
 // Killer returns the field killer.
-func (o Tally) Killer() uint64 { return abi.Load64(o.object.Row()[3:12]) }
+func (o Tally) Killer() uint64 { return abi.Load64((*[42]byte)(o.object.Bytes())[33:]) }
 
 // Count returns the field count.
-func (o Tally) Count() uint64 { return abi.Load64(o.object.Row()[12:21]) }
+func (o Tally) Count() uint64 { return abi.Load64((*[51]byte)(o.object.Bytes())[42:]) }
 
 // SetCount changes the field count.
 func (o Tally) SetCount(v uint64) {
-	abi.Store64(o.object.Edit(1, 12, 21), v)
+	b := (*[51]byte)(o.object.Edit())
+	b[24] |= 2
+	abi.Store64(b[42:], v)
 }
 
 // NewTally adds a Tally to the room's objects.
@@ -207,12 +234,18 @@ func NewTally(tx *plugin.Tx, key uint64) Tally {
 
 // FindTally returns the room's Tally with that key, if there is one.
 func FindTally(tx *plugin.Tx, key uint64) (Tally, bool) {
+	if object, ok := tx.Offer(0xcf2d33c861ce1795); ok && abi.Load64((*[42]byte)(object.Bytes())[33:]) == key {
+		return Tally{object}, ok
+	}
 	object, ok := tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpFind, 0x61c8332d, ""), abi.Uint64, key))
 	return Tally{object}, ok
 }
 
 // EnsureTally returns the room's Tally with that key, which it creates if need be.
 func EnsureTally(tx *plugin.Tx, key uint64) Tally {
+	if object, ok := tx.Offer(0xcf2d33c861ce1795); ok && abi.Load64((*[42]byte)(object.Bytes())[33:]) == key {
+		return Tally{object}
+	}
 	object, _ := tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpEnsure, 0x61c8332d, ""), abi.Uint64, key))
 	return Tally{object}
 }
@@ -245,11 +278,13 @@ func (o Stats) Ref() abi.Ref { return o.object.Ref() }
 func (o Stats) Destroy() { o.object.Destroy() }
 
 // Count returns the field count.
-func (o Stats) Count() uint64 { return abi.Load64(o.object.Row()[3:12]) }
+func (o Stats) Count() uint64 { return abi.Load64((*[42]byte)(o.object.Bytes())[33:]) }
 
 // SetCount changes the field count.
 func (o Stats) SetCount(v uint64) {
-	abi.Store64(o.object.Edit(0, 3, 12), v)
+	b := (*[42]byte)(o.object.Edit())
+	b[24] |= 1
+	abi.Store64(b[33:], v)
 }
 
 // NewStats adds a Stats to the account's objects.
@@ -272,6 +307,9 @@ func EnsureStats(tx *plugin.Tx, account string) Stats {
 
 // MyStats is EnsureStats for tx.Account().
 func MyStats(tx *plugin.Tx) Stats {
+	if object, ok := tx.Offer(0xcfdcc8d053ce1795); ok {
+		return Stats{object}
+	}
 	object, _ := tx.EndQuery(append(tx.BeginQuery(abi.OpEnsure, 0x53d0c8dc, ""), abi.Nil))
 	return Stats{object}
 }

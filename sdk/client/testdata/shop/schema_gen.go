@@ -45,10 +45,15 @@ func (m Offer) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnOffer declares a listener for Offer.
+//
+//go:noinline
 func OnOffer(phase plugin.Phase, listen func(*plugin.Tx, Offer) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoOffer, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoOffer, phase, func(tx *plugin.Tx) error {
 		var m Offer
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Item = tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(m.Item))
+		m.Price = int64(abi.Load64((*[9]byte)(abi.Advance(at, 0))[:]))
 		return listen(tx, m)
 	}, options)
 }
@@ -91,10 +96,15 @@ func (m Buy) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnBuy declares a listener for Buy.
+//
+//go:noinline
 func OnBuy(phase plugin.Phase, listen func(*plugin.Tx, Buy) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoBuy, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoBuy, phase, func(tx *plugin.Tx) error {
 		var m Buy
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Item = tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(m.Item))
+		m.Count = abi.Load8((*[2]byte)(abi.Advance(at, 0))[:])
 		return listen(tx, m)
 	}, options)
 }
@@ -130,10 +140,13 @@ func (m Bought) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnBought declares a listener for Bought.
+//
+//go:noinline
 func OnBought(phase plugin.Phase, listen func(*plugin.Tx, Bought) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoBought, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoBought, phase, func(tx *plugin.Tx) error {
 		var m Bought
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Total = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
 		return listen(tx, m)
 	}, options)
 }

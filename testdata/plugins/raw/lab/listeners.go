@@ -8,6 +8,7 @@ import (
 	mathrand "math/rand/v2"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"time"
 	_ "time/tzdata"
@@ -27,7 +28,7 @@ var listeners = []struct {
 	name string
 	run  func(message []byte) []byte
 }{
-	{"echo", func(m []byte) []byte { return append(append([]byte{}, m...), envelope...) }},
+	{"echo", func(m []byte) []byte { return slices.Concat(offer, m, envelope[:len("|envelope")]) }},
 	{"nothing", func([]byte) []byte { return nil }},
 	{"exchange", func(m []byte) []byte { return ask(m) }},
 	{"exchanges", func(m []byte) []byte {

@@ -16,7 +16,7 @@ func refuel()
 //go:wasmimport thwonk_v1 exchange
 func exchange(request *byte, requestLen int32, answer *byte, answerCap int32) int32
 
-var inbox, envelope, result []byte
+var inbox, offer, envelope, result []byte
 
 func span(b []byte) uint64 {
 	return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(b))))<<32 | uint64(len(b))
@@ -40,9 +40,9 @@ func reserve(size int32) *byte {
 }
 
 //go:wasmexport thwonk_handle
-func handle(listener, messageLen, envelopeLen int32) uint64 {
-	envelope = inbox[messageLen : messageLen+envelopeLen]
-	result = listeners[listener].run(inbox[:messageLen])
+func handle(listener, offerLen, messageLen int32) uint64 {
+	offer, envelope = inbox[:offerLen], inbox[offerLen+messageLen:]
+	result = listeners[listener].run(inbox[offerLen : offerLen+messageLen])
 	return span(result)
 }
 

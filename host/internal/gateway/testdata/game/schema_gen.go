@@ -66,10 +66,14 @@ func (m Ping) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnPing declares a listener for Ping.
+//
+//go:noinline
 func OnPing(phase plugin.Phase, listen func(*plugin.Tx, Ping) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoPing, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoPing, phase, func(tx *plugin.Tx) error {
 		var m Ping
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		m.Text = tx.Keeper().StringAt(abi.Advance(at, 12))
 		return listen(tx, m)
 	}, options)
 }
@@ -108,10 +112,14 @@ func (m Pong) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnPong declares a listener for Pong.
+//
+//go:noinline
 func OnPong(phase plugin.Phase, listen func(*plugin.Tx, Pong) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoPong, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoPong, phase, func(tx *plugin.Tx) error {
 		var m Pong
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		m.Text = tx.Keeper().StringAt(abi.Advance(at, 12))
 		return listen(tx, m)
 	}, options)
 }
@@ -153,10 +161,14 @@ func (m Ask) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnAsk declares a listener for Ask.
+//
+//go:noinline
 func OnAsk(phase plugin.Phase, listen func(*plugin.Tx, Ask) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoAsk, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoAsk, phase, func(tx *plugin.Tx) error {
 		var m Ask
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		m.Text = tx.Keeper().StringAt(abi.Advance(at, 12))
 		return listen(tx, m)
 	}, options)
 }
@@ -195,10 +207,14 @@ func (m Answer) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnAnswer declares a listener for Answer.
+//
+//go:noinline
 func OnAnswer(phase plugin.Phase, listen func(*plugin.Tx, Answer) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoAnswer, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoAnswer, phase, func(tx *plugin.Tx) error {
 		var m Answer
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		m.Text = tx.Keeper().StringAt(abi.Advance(at, 12))
 		return listen(tx, m)
 	}, options)
 }
@@ -233,10 +249,13 @@ func (m Do) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnDo declares a listener for Do.
+//
+//go:noinline
 func OnDo(phase plugin.Phase, listen func(*plugin.Tx, Do) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoDo, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoDo, phase, func(tx *plugin.Tx) error {
 		var m Do
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.What = tx.Keeper().StringAt(abi.Advance(at, 3))
 		return listen(tx, m)
 	}, options)
 }
@@ -272,10 +291,13 @@ func (m Side) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnSide declares a listener for Side.
+//
+//go:noinline
 func OnSide(phase plugin.Phase, listen func(*plugin.Tx, Side) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoSide, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoSide, phase, func(tx *plugin.Tx) error {
 		var m Side
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
 		return listen(tx, m)
 	}, options)
 }
@@ -311,10 +333,13 @@ func (m Loose) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnLoose declares a listener for Loose.
+//
+//go:noinline
 func OnLoose(phase plugin.Phase, listen func(*plugin.Tx, Loose) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoLoose, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoLoose, phase, func(tx *plugin.Tx) error {
 		var m Loose
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
 		return listen(tx, m)
 	}, options)
 }
@@ -353,10 +378,14 @@ func (m Spot) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnSpot declares a listener for Spot.
+//
+//go:noinline
 func OnSpot(phase plugin.Phase, listen func(*plugin.Tx, Spot) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoSpot, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoSpot, phase, func(tx *plugin.Tx) error {
 		var m Spot
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Who = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 12))[:]))
 		return listen(tx, m)
 	}, options)
 }
@@ -395,10 +424,14 @@ func (m Mood) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnMood declares a listener for Mood.
+//
+//go:noinline
 func OnMood(phase plugin.Phase, listen func(*plugin.Tx, Mood) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoMood, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoMood, phase, func(tx *plugin.Tx) error {
 		var m Mood
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Who = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 12))[:]))
 		return listen(tx, m)
 	}, options)
 }
@@ -443,10 +476,14 @@ func (m Paint) PostTo(tx *plugin.Tx, route plugin.Route) {
 }
 
 // OnPaint declares a listener for Paint.
+//
+//go:noinline
 func OnPaint(phase plugin.Phase, listen func(*plugin.Tx, Paint) error, options ...plugin.Option) plugin.Listener {
-	return plugin.Register(&typeInfoPaint, phase, func(tx *plugin.Tx, b []byte) error {
+	return plugin.Register(&typeInfoPaint, phase, func(tx *plugin.Tx) error {
 		var m Paint
-		m.LoadMsgpack(b, tx.Keeper())
+		at := tx.Cursor()
+		m.Colour = Colour(abi.Load16((*[3]byte)(abi.Advance(at, 3))[:]))
+		m.Coats = abi.Load8((*[2]byte)(abi.Advance(at, 6))[:])
 		return listen(tx, m)
 	}, options)
 }

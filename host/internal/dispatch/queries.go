@@ -25,13 +25,6 @@ func (tx *transaction) class(id abi.TypeID) *classView {
 	return c
 }
 
-func (tx *transaction) checkOwns(class *classView) error {
-	if class.view.Schema != tx.listener.plugin.Schema {
-		return fmt.Errorf("it may read %s but not change it: emit a message to the plugin that owns it", class.view.Name)
-	}
-	return nil
-}
-
 // query answers a question about objects.
 func (tx *transaction) query(op abi.Op, r *abi.Reader) error {
 	id, name := r.Uint(), r.Text()
@@ -41,7 +34,7 @@ func (tx *transaction) query(op abi.Op, r *abi.Reader) error {
 	}
 	if op == abi.OpGet {
 		if object := tx.reach(r.Uint()); object != nil && object.Layout().ID == class.Layout.ID {
-			tx.appendObject(class, object)
+			tx.give(class, object)
 		}
 		return nil
 	}
@@ -51,7 +44,7 @@ func (tx *transaction) query(op abi.Op, r *abi.Reader) error {
 	}
 	if op == abi.OpScan {
 		for object := range space.After(class.Layout.ID, r.Uint()) {
-			if tx.appendObject(class, object); len(tx.answer) >= scanPageBytes {
+			if tx.give(class, object); len(tx.answer) >= scanPageBytes {
 				break
 			}
 		}
@@ -61,15 +54,16 @@ func (tx *transaction) query(op abi.Op, r *abi.Reader) error {
 	if err != nil {
 		return err
 	}
+	if op != abi.OpCreate {
+		tx.learn(class, space, key)
+	}
 	var object *world.Object
 	switch {
 	case op == abi.OpCreate:
 	case key != nil:
 		object = space.Find(class.Layout.ID, key)
 	default:
-		for object = range space.After(class.Layout.ID, 0) {
-			break
-		}
+		object = space.First(class.Layout.ID)
 	}
 	if object == nil && op != abi.OpFind {
 		if object, err = tx.create(space, class, key); err != nil {
@@ -77,7 +71,7 @@ func (tx *transaction) query(op abi.Op, r *abi.Reader) error {
 		}
 	}
 	if object != nil {
-		tx.appendObject(class, object)
+		tx.give(class, object)
 	}
 	return nil
 }
@@ -88,17 +82,30 @@ func (tx *transaction) space(class *classView, name []byte) (*world.Space, error
 	if !class.Layout.PerAccount {
 		return &tx.worker.cascade.room.world.Room, nil
 	}
-	if len(name) == 0 {
-		tx.scratch = append(tx.scratch[:0], tx.account...)
-		name = tx.scratch
+	a := tx.heldAccount()
+	if len(name) > 0 {
+		a = tx.worker.held(name)
+	} else if a == nil {
+		name = []byte(tx.account)
 	}
-	if a := tx.worker.held(name); a != nil {
+	if a != nil {
 		return &a.space, nil
 	}
 	if len(name) == 0 {
 		return nil, fmt.Errorf("%s belongs to an account, and this message concerns none: name one", class.view.Name)
 	}
 	return nil, fmt.Errorf("the account %.128q is not in this room, so its %s is out of reach: listen at an account field, or emit to the account", name, class.view.Name)
+}
+
+// heldAccount returns the call's account if its objects are within reach.
+func (tx *transaction) heldAccount() *account {
+	if a := tx.worker.cascade.recent; a != nil && a.space.Account == tx.account {
+		return a
+	}
+	if p := tx.message.player; p != nil && p.room == tx.worker.cascade.room && p.seated && p.Account == tx.account {
+		return p.account
+	}
+	return tx.worker.held([]byte(tx.account))
 }
 
 // readKey returns a canonical key, or nil for a class that has none.
@@ -129,8 +136,8 @@ func (tx *transaction) readKey(class *classView, op abi.Op, r *abi.Reader) (key 
 var absentKey = []byte{abi.Str32}
 
 func (tx *transaction) create(space *world.Space, class *classView, key []byte) (*world.Object, error) {
-	if err := tx.checkOwns(class); err != nil {
-		return nil, err
+	if !class.owned {
+		return nil, class.notOwned()
 	}
 	if space.Account == "" && tx.worker.cascade.room == tx.worker.offline {
 		return nil, fmt.Errorf("the account is offline, so there is no room to create a %s in", class.view.Name)
@@ -138,14 +145,15 @@ func (tx *transaction) create(space *world.Space, class *classView, key []byte) 
 	return tx.objects.Create(space, &class.Class, key)
 }
 
-func (tx *transaction) appendObject(class *classView, object *world.Object) {
+// give adds an object to the answer.
+func (tx *transaction) give(class *classView, object *world.Object) {
 	tx.recentObject = object
-	row := object.Row(class.Layout)
-	if !class.same {
-		tx.merged = registry.Adapt(tx.merged[:0], class.Layout.Body, class.view.Body, row)
-		row = tx.merged
+	if class.same {
+		tx.answer = append(tx.answer, object.Bytes(class.Layout)...)
+		return
 	}
-	tx.answer = abi.AppendBinary(abi.Append64(append(tx.answer, abi.FixArray|2), abi.Uint64, object.ID), row)
+	tx.merged = registry.Adapt(tx.merged[:0], class.Layout.Body, class.view.Body, object.Row(class.Layout))
+	tx.answer = append(abi.AppendObjectHead(tx.answer, class.view.ID, object.ID, len(tx.merged)), tx.merged...)
 }
 
 // reach returns the object with that ID if the call may see it.
@@ -160,51 +168,4 @@ func (tx *transaction) reach(id uint64) *world.Object {
 		return nil
 	}
 	return object
-}
-
-func (tx *transaction) writable(id uint64) (*world.Object, *classView, error) {
-	object := tx.reach(id)
-	if object == nil {
-		return nil, nil, fmt.Errorf("it changed object %d, which has been destroyed or is out of reach", id)
-	}
-	class := tx.class(object.Layout().ID)
-	if class == nil {
-		return nil, nil, fmt.Errorf("it changed a %s, a class that is no longer loaded", object.Layout().Name)
-	}
-	return object, class, tx.checkOwns(class)
-}
-
-func (tx *transaction) write(r *abi.Reader) error {
-	object, class, err := tx.writable(r.Uint())
-	if err != nil {
-		return err
-	}
-	index := r.Uint()
-	if index >= uint64(len(class.view.Body.Fields)) || class.view.Body.Fields[index].Retired {
-		return fmt.Errorf("%s has no field %d", class.view.Name, index)
-	}
-	field := class.view.Body.Fields[index]
-	if field.Shape.Kind == registry.KindOwnsMany {
-		return fmt.Errorf("%s.%s is kept by the host: set its inverse", class.view.Name, field.Name)
-	}
-	value, rest, err := field.Shape.ValidateNext(tx.scratch[:0], r.Rest)
-	if err != nil {
-		return fmt.Errorf("%s.%s: %w", class.view.Name, field.Name, err)
-	}
-	tx.scratch, r.Rest = value, rest
-	if !class.same {
-		row := object.Row(class.Layout)
-		start, end := class.Layout.Body.FieldAt(row, int(index))
-		tx.merged = registry.Merge(tx.merged[:0], class.Layout.Body.Fields[index].Shape, field.Shape, row[start:end], value)
-		value = tx.merged
-	}
-	return tx.objects.Write(object, class.Layout, int(index), value)
-}
-
-func (tx *transaction) destroy(r *abi.Reader) error {
-	object, _, err := tx.writable(r.Uint())
-	if err == nil {
-		tx.objects.Destroy(object)
-	}
-	return err
 }

@@ -1,0 +1,16 @@
+package abi
+
+import "unsafe"
+
+// Cursor points into a guest's inbox, at a message that the host has made
+// canonical. Generated listeners read through it with no bounds checks, which
+// in Wasm cost more than the reading. It is not for any other use.
+type Cursor unsafe.Pointer
+
+// CursorAt returns the cursor that is offset bytes into inbox.
+func CursorAt(inbox []byte, offset int) Cursor {
+	return Advance(Cursor(unsafe.SliceData(inbox)), offset)
+}
+
+// Advance returns the cursor n bytes further on.
+func Advance(c Cursor, n int) Cursor { return Cursor(unsafe.Add(unsafe.Pointer(c), n)) }

@@ -1,0 +1,109 @@
+package dispatch
+
+import (
+	"bytes"
+	"sync/atomic"
+
+	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/world"
+)
+
+// Most listeners begin by looking up one object, by a key that is in their
+// message. Calling out of Wasm for it costs as much as all the rest of a short
+// call. So the host notes each listener's first lookup, and from then on offers
+// that object along with the message. A wrong guess only wastes a copy.
+
+const (
+	// maxLessons is how many of a listener's lookups are examined for a habit.
+	maxLessons = 32
+	// maxOfferBytes keeps a wrong guess cheap.
+	maxOfferBytes = 1024
+)
+
+// The sources of a key that are not fields of the message.
+const (
+	noKey      = -1
+	accountKey = -2
+)
+
+type habit struct {
+	guess   atomic.Pointer[guess]
+	lessons atomic.Int32
+}
+
+type guess struct {
+	class *classView
+	// key is a field of the message, noKey or accountKey.
+	key int
+	// start and end place that field, if it has a fixed place.
+	start, end int
+}
+
+// learn looks for the source of a lookup's key.
+func (tx *transaction) learn(class *classView, space *world.Space, key []byte) {
+	h, m := &tx.listener.habit, tx.message
+	if h.guess.Load() != nil || h.lessons.Load() >= maxLessons {
+		return
+	}
+	h.lessons.Add(1)
+	if !class.same || (space.Account != "" && space.Account != tx.account) {
+		return
+	}
+	var sources []int
+	switch {
+	case key == nil:
+		sources = append(sources, noKey)
+	case bytes.Equal(key, abi.AppendString(nil, tx.account)):
+		sources = append(sources, accountKey)
+	default:
+		for i, field := range m.route.typ.Body.Fields {
+			start, end := m.route.typ.Body.FieldAt(m.data, i)
+			if field.Shape.Kind == class.Layout.Body.Fields[class.Layout.Key].Shape.Kind && bytes.Equal(key, m.data[start:end]) {
+				sources = append(sources, i)
+			}
+		}
+	}
+	if len(sources) != 1 {
+		return
+	}
+	g := &guess{class: class, key: sources[0]}
+	if g.key >= 0 {
+		if field := m.route.typ.Body.Fields[g.key]; field.InPlace(g.key) {
+			g.start, g.end = field.Offset, field.Offset+field.Shape.Size
+		}
+	}
+	h.guess.Store(g)
+}
+
+// offer adds the guessed object to the call, if it exists.
+func (tx *transaction) offer(g *guess) {
+	class, m := g.class, tx.message
+	space := &tx.worker.cascade.room.world.Room
+	if class.Layout.PerAccount {
+		a := tx.heldAccount()
+		if a == nil {
+			return
+		}
+		space = &a.space
+	}
+	var object *world.Object
+	switch g.key {
+	case noKey:
+		object = space.First(class.Layout.ID)
+	case accountKey:
+		tx.scratch = abi.AppendString(tx.scratch[:0], tx.account)
+		object = space.Find(class.Layout.ID, tx.scratch)
+	default:
+		start, end := g.start, g.end
+		if end == 0 {
+			start, end = m.route.typ.Body.FieldAt(m.data, g.key)
+		}
+		object = space.Find(class.Layout.ID, m.data[start:end])
+	}
+	if object == nil {
+		return
+	}
+	if offer := object.Bytes(class.Layout); len(offer) <= maxOfferBytes {
+		tx.call.Offer, tx.recentObject, tx.recentClass, tx.recentFor = offer, object, class, tx.listener.plugin
+	}
+}

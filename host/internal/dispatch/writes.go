@@ -1,0 +1,110 @@
+package dispatch
+
+import (
+	"fmt"
+	"math/bits"
+
+	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/world"
+	"github.com/thwonk-host/thwonk/host/registry"
+)
+
+func (tx *transaction) writable(id uint64) (*world.Object, *classView, error) {
+	object := tx.reach(id)
+	if object == nil {
+		return nil, nil, fmt.Errorf("it changed object %d, which has been destroyed or is out of reach", id)
+	}
+	class := tx.class(object.Layout().ID)
+	if class == nil {
+		return nil, nil, fmt.Errorf("it changed a %s, a class that is no longer loaded", object.Layout().Name)
+	}
+	if !class.owned {
+		return nil, nil, class.notOwned()
+	}
+	return object, class, nil
+}
+
+// store takes the changed fields of an object that the guest has edited in
+// place, and returns the operations that follow it.
+func (tx *transaction) store(operations []byte) (rest []byte, err error) {
+	head, rest := (*[abi.ObjectHeadSize]byte)(operations), operations[abi.ObjectHeadSize:]
+	length := uint64(abi.Load32(head[abi.ObjectLength:]))
+	if length > uint64(len(rest)) || head[abi.ObjectID] != abi.Uint64 || head[abi.ObjectChanged] != abi.Uint64 || head[abi.ObjectLength] != abi.Bin32 {
+		return nil, errMalformed
+	}
+	changed := abi.Load64(head[abi.ObjectChanged:])
+	if changed == 0 {
+		return rest[length:], nil
+	}
+	object, class, err := tx.writable(abi.Load64(head[abi.ObjectID:]))
+	if err != nil {
+		return nil, err
+	}
+	if changed&^class.storable != 0 {
+		return nil, errMalformed
+	}
+	for ; changed != 0; changed &= changed - 1 {
+		index := bits.TrailingZeros64(changed)
+		field := class.view.Body.Fields[index]
+		end := field.Offset + field.Shape.Size
+		if uint64(end) > length {
+			return nil, errMalformed
+		}
+		value, err := field.Shape.Validate(tx.scratch[:0], rest[field.Offset:end])
+		if err != nil {
+			return nil, class.fieldError(index, err)
+		}
+		if !class.same {
+			value = tx.merge(object, class, index, value)
+		}
+		if err := tx.objects.Write(object, class.Layout, index, value); err != nil {
+			return nil, err
+		}
+	}
+	return rest[length:], nil
+}
+
+func (c *classView) fieldError(index int, err error) error {
+	return fmt.Errorf("%s.%s: %w", c.view.Name, c.view.Body.Fields[index].Name, err)
+}
+
+func (tx *transaction) write(r *abi.Reader) error {
+	object, class, err := tx.writable(r.Uint())
+	if err != nil {
+		return err
+	}
+	number := r.Uint()
+	if number >= uint64(len(class.view.Body.Fields)) || class.view.Body.Fields[number].Retired {
+		return fmt.Errorf("%s has no field %d", class.view.Name, number)
+	}
+	index := int(number)
+	field := class.view.Body.Fields[index]
+	if field.Shape.Kind == registry.KindOwnsMany {
+		return fmt.Errorf("%s.%s is kept by the host: set its inverse", class.view.Name, field.Name)
+	}
+	value, rest, err := field.Shape.ValidateNext(tx.scratch[:0], r.Rest)
+	if err != nil {
+		return class.fieldError(index, err)
+	}
+	tx.scratch, r.Rest = value, rest
+	if !class.same {
+		value = tx.merge(object, class, index, value)
+	}
+	return tx.objects.Write(object, class.Layout, index, value)
+}
+
+// merge keeps the parts of a field that the plugin's version does not know.
+func (tx *transaction) merge(object *world.Object, class *classView, index int, value []byte) []byte {
+	row := object.Row(class.Layout)
+	start, end := class.Layout.Body.FieldAt(row, index)
+	tx.merged = registry.Merge(tx.merged[:0], class.Layout.Body.Fields[index].Shape, class.view.Body.Fields[index].Shape, row[start:end], value)
+	return tx.merged
+}
+
+func (tx *transaction) destroy(r *abi.Reader) error {
+	object, _, err := tx.writable(r.Uint())
+	if err == nil {
+		tx.objects.Destroy(object)
+	}
+	return err
+}
