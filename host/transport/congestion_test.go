@@ -92,7 +92,7 @@ func TestEarlyCopiesOnlyUnderLoss(t *testing.T) {
 	}{
 		{0, 0, 50 * ms, 105},
 		{0.05, 0, 85 * ms, 270},
-		{0.05, 3, 300 * ms, 270},
+		{0.05, 3, 270 * ms, 270},
 	} {
 		p99, bytes := trickle(t, netsim.Conditions{Latency: 50 * ms, Loss: test.loss, Burst: test.burst})
 		t.Logf("loss %v in bursts of %v: p99 %v, %d bytes a message", test.loss, test.burst, p99, bytes)
