@@ -14,3 +14,8 @@ func CursorAt(inbox []byte, offset int) Cursor {
 
 // Advance returns the cursor n bytes further on.
 func Advance(c Cursor, n int) Cursor { return Cursor(unsafe.Add(unsafe.Pointer(c), n)) }
+
+// Inline calls f. Go inlines only tiny functions, but a function literal that is
+// called once may be ten times larger, so generated code passes its short cuts
+// through here. It does not nest. A Go call costs about 15 ns in Wasm.
+func Inline(f func()) { f() }

@@ -29,18 +29,25 @@ func (k *Keeper) String(b []byte) (s string, rest []byte) {
 
 // StringAt is String for a cursor. It may read past a short string, into the
 // envelope that follows every message.
-func (k *Keeper) StringAt(c Cursor) string {
-	n := int(Load32((*[LengthHeadSize]byte)(c)[:]))
-	data := Advance(c, LengthHeadSize)
-	if n > keeperStride || k.free < keeperStride {
-		return k.keep(unsafe.Slice((*byte)(data), n))
-	}
-	// What is copied past the string lands on bytes that are still free.
-	to := unsafe.Add(unsafe.Pointer(k.chunk), keeperChunkSize-k.free)
-	copy16((*[keeperStride]byte)(to), (*[keeperStride]byte)(data))
-	k.free -= n
-	return unsafe.String((*byte)(to), n)
+func (k *Keeper) StringAt(c Cursor) (s string) {
+	Inline(func() {
+		n := int(Load32((*[LengthHeadSize]byte)(c)[:]))
+		data := Advance(c, LengthHeadSize)
+		if (keeperStride-n)|(k.free-keeperStride) < 0 {
+			s = k.keepAt(data, n)
+			return
+		}
+		// What is copied past the string lands on bytes that are still free.
+		to := unsafe.Add(unsafe.Pointer(k.chunk), keeperChunkSize-k.free)
+		copy16((*[keeperStride]byte)(to), (*[keeperStride]byte)(data))
+		k.free -= n
+		s = unsafe.String(&(*[keeperStride]byte)(to)[0], n&(2*keeperStride-1))
+	})
+	return s
 }
+
+//go:noinline
+func (k *Keeper) keepAt(c Cursor, n int) string { return k.keep(unsafe.Slice((*byte)(c), n)) }
 
 func (k *Keeper) keep(data []byte) string {
 	if len(data) == 0 || len(data) > keeperLargest {

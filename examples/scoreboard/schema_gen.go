@@ -258,46 +258,61 @@ func (o Seat) Ref() abi.Ref { return o.object.Ref() }
 func (o Seat) Destroy() { o.object.Destroy() }
 
 // Number returns the field number.
-func (o Seat) Number() uint16 { return abi.Load16((*[36]byte)(o.object.Bytes())[33:]) }
+func (o Seat) Number() (v uint16) {
+	abi.Inline(func() { v = abi.Load16((*[36]byte)(o.object.Bytes())[33:]) })
+	return v
+}
 
 // Score returns the field score.
-func (o Seat) Score() int32 { return int32(abi.Load32((*[41]byte)(o.object.Bytes())[36:])) }
+func (o Seat) Score() (v int32) {
+	abi.Inline(func() { v = int32(abi.Load32((*[41]byte)(o.object.Bytes())[36:])) })
+	return v
+}
 
 // SetScore changes the field score.
 func (o Seat) SetScore(v int32) {
-	b := (*[41]byte)(o.object.Edit())
-	b[24] |= 2
-	abi.Store32(b[36:], uint32(v))
+	abi.Inline(func() {
+		b := (*[41]byte)(o.object.Bytes())
+		b[24] |= 2
+		abi.Store32(b[36:], uint32(v))
+		o.object.Edit()
+	})
 }
 
 // NewSeat adds a Seat to the room's objects.
-func NewSeat(tx *plugin.Tx, key uint16) Seat {
-	object, _ := tx.EndQuery(abi.Append16(tx.BeginQuery(abi.OpCreate, 0xad46ff96, ""), abi.Uint16, key))
-	return Seat{object}
+func NewSeat(tx *plugin.Tx, key uint16) (o Seat) {
+	o.object, _ = tx.EndQuery(abi.Append16(tx.BeginQuery(abi.OpCreate, 0xad46ff96, ""), abi.Uint16, key))
+	return o
 }
 
 // FindSeat returns the room's Seat with that key, if there is one.
-func FindSeat(tx *plugin.Tx, key uint16) (Seat, bool) {
-	if object, ok := tx.Offer(0xcf96ff46adce1795); ok && abi.Load16((*[36]byte)(object.Bytes())[33:]) == key {
-		return Seat{object}, ok
-	}
-	object, ok := tx.EndQuery(abi.Append16(tx.BeginQuery(abi.OpFind, 0xad46ff96, ""), abi.Uint16, key))
-	return Seat{object}, ok
+func FindSeat(tx *plugin.Tx, key uint16) (o Seat, ok bool) {
+	abi.Inline(func() {
+		o.object = tx.Offer()
+		if !tx.Offers(0xcf96ff46adce1795) || abi.Load16((*[36]byte)(o.object.Bytes())[33:]) != key {
+			o.object, ok = tx.EndQuery(abi.Append16(tx.BeginQuery(abi.OpFind, 0xad46ff96, ""), abi.Uint16, key))
+		} else {
+			ok = true
+		}
+	})
+	return o, ok
 }
 
 // EnsureSeat returns the room's Seat with that key, which it creates if need be.
-func EnsureSeat(tx *plugin.Tx, key uint16) Seat {
-	if object, ok := tx.Offer(0xcf96ff46adce1795); ok && abi.Load16((*[36]byte)(object.Bytes())[33:]) == key {
-		return Seat{object}
-	}
-	object, _ := tx.EndQuery(abi.Append16(tx.BeginQuery(abi.OpEnsure, 0xad46ff96, ""), abi.Uint16, key))
-	return Seat{object}
+func EnsureSeat(tx *plugin.Tx, key uint16) (o Seat) {
+	abi.Inline(func() {
+		o.object = tx.Offer()
+		if !tx.Offers(0xcf96ff46adce1795) || abi.Load16((*[36]byte)(o.object.Bytes())[33:]) != key {
+			o.object, _ = tx.EndQuery(abi.Append16(tx.BeginQuery(abi.OpEnsure, 0xad46ff96, ""), abi.Uint16, key))
+		}
+	})
+	return o
 }
 
 // GetSeat returns the Seat that ref refers to, if it is within reach.
-func GetSeat(tx *plugin.Tx, ref abi.Ref) (Seat, bool) {
-	object, ok := tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpGet, 0xad46ff96, ""), abi.Uint64, uint64(ref)))
-	return Seat{object}, ok
+func GetSeat(tx *plugin.Tx, ref abi.Ref) (o Seat, ok bool) {
+	o.object, ok = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpGet, 0xad46ff96, ""), abi.Uint64, uint64(ref)))
+	return o, ok
 }
 
 // EachSeat visits the room's Seat objects in the order of their creation.

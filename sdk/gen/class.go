@@ -46,7 +46,7 @@ func (f *goFile) getter(class string, index int, field *registry.Field) {
 		if field.InPlace(index) {
 			bytes = span("o.object.Bytes()", field)
 		}
-		f.line("func (o %s) %s() %s { return %s }\n", class, name, s.goType, fmt.Sprintf(s.load, bytes))
+		f.line("func (o %s) %s() (v %s) {\nabi.Inline(func() { v = %s })\nreturn v\n}\n", class, name, s.goType, fmt.Sprintf(s.load, bytes))
 		return
 	}
 	f.line("func (o %s) %s() (v %s) {", class, name, goType(field.Shape))
@@ -61,9 +61,9 @@ func (f *goFile) setter(class string, index int, field *registry.Field) {
 	f.line("// %s changes the field %s.\nfunc (o %s) %[1]s(v %[4]s) {", name, field.Name, class, goType(field.Shape))
 	if s, ok := scalarOf(field.Shape); ok && field.InPlace(index) {
 		start := abi.ObjectHeadSize + field.Offset
-		f.line("b := (*[%d]byte)(o.object.Edit())", start+field.Shape.Size)
+		f.line("abi.Inline(func() {\nb := (*[%d]byte)(o.object.Bytes())", start+field.Shape.Size)
 		f.line("b[%d] |= %d", abi.ObjectChanged+8-index/8, 1<<(index%8))
-		f.line(s.store+"\n}\n", fmt.Sprintf("b[%d:]", start), "v")
+		f.line(s.store+"\no.object.Edit()\n})\n}\n", fmt.Sprintf("b[%d:]", start), "v")
 		return
 	}
 	f.line("b := o.object.Buffer()")
@@ -88,15 +88,19 @@ func (f *goFile) queries(name string, typ *registry.Type) {
 	}
 	function := func(prefix, doc, params, query string, mayMiss, mayBeOffered bool) {
 		f.line("// %s %s.", f.declare(prefix+name, typ.Line), doc)
-		results, ok, found := name, "_", ""
+		results, ok, found := "o "+name, "_", ""
 		if mayMiss {
-			results, ok, found = "("+name+", bool)", "ok", ", ok"
+			results, ok, found = results+", ok bool", "ok", ", ok"
 		}
-		f.line("func %s%s(tx *plugin.Tx%s) %s {", prefix, name, params, results)
+		f.line("func %s%s(tx *plugin.Tx%s) (%s) {", prefix, name, params, results)
 		if mayBeOffered {
-			f.line("if object, ok := tx.Offer(%#x); ok%s {\nreturn %s{object}%s\n}", abi.Word((*[8]byte)(abi.AppendObjectHead(nil, typ.ID, 0, 0))), keyMatches(name, typ), name, found)
+			f.line("abi.Inline(func() {\no.object = tx.Offer()")
+			f.line("if !tx.Offers(%#x)%s {", abi.Word((*[8]byte)(abi.AppendObjectHead(nil, typ.ID, 0, 0))), keyDiffers(typ))
+			f.line("o.object, %s = %s\n}%s\n})", ok, query, map[bool]string{true: " else {\nok = true\n}"}[mayMiss])
+		} else {
+			f.line("o.object, %s = %s", ok, query)
 		}
-		f.line("object, %s := %s\nreturn %s{object}%s\n}\n", ok, query, name, found)
+		f.line("return o%s\n}\n", found)
 	}
 	function("New", "adds a "+name+" to "+scope+" objects", params+keyParam, query("OpCreate", account), false, false)
 	function("Find", "returns "+scope+" "+which+", if there is one", params+keyParam, query("OpFind", account), true, !typ.PerAccount)
@@ -112,18 +116,17 @@ func (f *goFile) queries(name string, typ *registry.Type) {
 	f.line("for object := range tx.Scan(%#08x, %s) {\nif !yield(%s{object}) {\nreturn\n}\n}\n}\n}\n", uint32(typ.ID), account, name)
 }
 
-// keyMatches returns the condition that an offered object has the key.
-func keyMatches(name string, typ *registry.Type) string {
+// keyDiffers returns the condition that the offered object o has another key.
+func keyDiffers(typ *registry.Type) string {
 	if typ.Key < 0 {
 		return ""
 	}
 	field := typ.Body.Fields[typ.Key]
-	s, isScalar := scalarOf(field.Shape)
-	switch {
-	case isScalar && field.InPlace(typ.Key):
-		return " && " + fmt.Sprintf(s.load, span("object.Bytes()", field)) + " == key"
-	case !isScalar && field.Offset >= 0:
-		return fmt.Sprintf(" && abi.HasString(object.Bytes()[%d:], key)", abi.ObjectHeadSize+field.Offset)
+	if s, ok := scalarOf(field.Shape); ok && field.InPlace(typ.Key) {
+		return " || " + fmt.Sprintf(s.load, span("o.object.Bytes()", field)) + " != key"
 	}
-	return fmt.Sprintf(" && (%s{object}).%s() == key", name, fieldName(field, classMethods))
+	if kind := field.Shape.Kind; (kind == registry.KindString || kind == registry.KindAccount) && field.Offset >= 0 {
+		return fmt.Sprintf(" || !abi.HasString(o.object.Bytes()[%d:], key)", abi.ObjectHeadSize+field.Offset)
+	}
+	return fmt.Sprintf(" || o.%s() != key", fieldName(field, classMethods))
 }

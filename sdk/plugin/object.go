@@ -51,16 +51,15 @@ func (o Object) Bytes() []byte {
 	return o.record.bytes
 }
 
-// Edit is Bytes for a change in place.
-func (o Object) Edit() []byte {
-	if o.serial != o.record.tx.serial {
-		panic(errStale)
+// Edit must come with each change in place.
+func (o Object) Edit() {
+	if !o.record.linked {
+		o.record.link()
 	}
-	if r := o.record; !r.linked {
-		r.linked, r.tx.dirty = true, append(r.tx.dirty, r)
-	}
-	return o.record.bytes
 }
+
+//go:noinline
+func (r *record) link() { r.linked, r.tx.dirty = true, append(r.tx.dirty, r) }
 
 // Field returns the bytes of any field.
 func (o Object) Field(field int) []byte {

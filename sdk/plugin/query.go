@@ -59,13 +59,14 @@ func (tx *Tx) store(r *record) {
 	abi.Store64(r.bytes[abi.ObjectChanged:], 0)
 }
 
-// Offer returns the object that came with the message, if its first eight
-// bytes, which name its class, are start. It belongs to the room or to the
+// Offers reports whether an object came with the message and has start as its
+// first eight bytes, which name its class. It belongs to the room or to the
 // call's account, and if its class has no key it is the first. Generated code
 // calls it.
-func (tx *Tx) Offer(start uint64) (object Object, ok bool) {
-	return Object{&tx.offer, tx.serial}, abi.Word(tx.offerStart) == start
-}
+func (tx *Tx) Offers(start uint64) bool { return abi.Word(tx.offerStart) == start }
+
+// Offer returns that object. Generated code calls it.
+func (tx *Tx) Offer() Object { return Object{&tx.offer, tx.serial} }
 
 // withdrawOffer keeps the offer from answering lookups. The host goes by an
 // object's ID and ignores its class.

@@ -31,10 +31,12 @@ type transaction struct {
 	// emits and timers count what is staged.
 	emits, timers int
 
-	// Listeners mostly write the object that they have just read.
-	recentObject *world.Object
-	recentClass  *classView
-	recentFor    *linked
+	// offered is the object in call.Offer, if that is not empty.
+	offered      *world.Object
+	offeredClass *classView
+	// recentClass is the class that recentFor last used.
+	recentClass *classView
+	recentFor   *linked
 
 	input, envelope, answer, scratch, merged []byte
 }
@@ -93,7 +95,6 @@ func (w *Worker) call(l *listener, m *message, account string) result {
 	} else if len(effects) > 0 {
 		tx.finish(effects)
 	}
-	tx.recentObject, tx.tracking = nil, nil
 	if l.Phase == abi.Approve && tx.err == nil && tx.mark() != before {
 		tx.err = errors.New("a listener that approves may only read and veto")
 	}
@@ -104,7 +105,7 @@ func (w *Worker) call(l *listener, m *message, account string) result {
 		return tx.result
 	}
 	tx.rollback(before)
-	w.cascade.arena, tx.rewrite = w.cascade.arena[:arena], nil
+	w.cascade.arena, tx.rewrite, tx.tracking = w.cascade.arena[:arena], nil, nil
 	if tx.err != nil {
 		w.fault(l, m, tx.err)
 		tx.err = nil
@@ -125,7 +126,7 @@ func (tx *transaction) prepare() {
 		tx.input = registry.Adapt(tx.input[:0], m.route.typ.Body, l.view, m.data)
 		call.Message = tx.input
 	}
-	call.Offer = nil
+	call.Offer = call.Offer[:0]
 	if guess := l.habit.guess.Load(); guess != nil {
 		tx.offer(guess)
 	}

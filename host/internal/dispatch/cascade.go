@@ -124,7 +124,9 @@ func (w *Worker) drainFrom(first int) {
 	if len(c.outbox) > 0 {
 		w.flushOutbox()
 	}
-	c.shared, c.account, c.recent = nil, nil, nil
+	if c.shared != nil || c.account != nil || c.recent != nil {
+		c.shared, c.account, c.recent = nil, nil, nil
+	}
 	if cap(c.arena) > keptArenaBytes {
 		c.arena, c.queue = nil, nil
 	}

@@ -23,8 +23,11 @@ type Build struct {
 
 // route is everything that dispatch needs to know of a message type.
 type route struct {
-	typ    *registry.Type
-	guards []*listener
+	// These three repeat what typ says, to save each message the loads.
+	body                  *registry.Shape
+	fromClient, isRequest bool
+	typ                   *registry.Type
+	guards                []*listener
 	// actors is the handlers and then the observers.
 	actors    []*listener
 	approvers []*listener
@@ -40,7 +43,7 @@ type linked struct {
 }
 
 type listener struct {
-	*abi.Listener
+	abi.Listener
 	plugin *linked
 	index  int
 	key    string
@@ -102,7 +105,7 @@ func (b *Build) addTypes(schema *registry.Schema, budget *world.Budget) {
 			b.classes[typ.ID] = newClassView(world.Class{Layout: b.Types.Widest(typ.ID), Budget: budget}, typ, false)
 			continue
 		}
-		r := &route{typ: typ}
+		r := &route{typ: typ, body: typ.Body, fromClient: typ.FromClient, isRequest: typ.Reply != nil}
 		for _, name := range append([]string{typ.Name}, typ.Was...) {
 			b.routes.Set(uint64(abi.IDOf(name)), r)
 		}
@@ -132,7 +135,7 @@ func (b *Build) linkViews(p *linked) error {
 // runs on, and the listener idles until the type is back.
 func (b *Build) linkListener(p *linked, index int) (*listener, *route, error) {
 	declared := &p.Listeners[index]
-	l := &listener{Listener: declared, plugin: p, index: index, key: p.Name + "/" + declared.Name, at: -1, health: &p.health[index]}
+	l := &listener{Listener: *declared, plugin: p, index: index, key: p.Name + "/" + declared.Name, at: -1, health: &p.health[index]}
 	live := p.live(b.Types, l.Type)
 	if live == nil {
 		return l, nil, nil

@@ -193,3 +193,58 @@ func TestEveryKindSurvivesAnObject(t *testing.T) {
 		}
 	})
 }
+
+// The host soon offers each listener the item that its message names. The
+// listener must not be able to tell, whatever it then does.
+func TestOffersChangeNothing(t *testing.T) {
+	run(t, dispatch.Config{}, func(r *rig) {
+		model := map[string]int32{}
+		g, in := newGame()
+		game.OnDo(plugin.Handle, func(tx *plugin.Tx, do game.Do) error {
+			name := do.What
+			if do.N%7 == 1 {
+				name = "other"
+			}
+			item := game.EnsureItem(tx, name)
+			if item.Count() != model[name] || item.Name() != name {
+				r.Errorf("step %d: %s has %d, want %s with %d", do.N, item.Name(), item.Count(), name, model[name])
+			}
+			item.SetCount(item.Count() + 1)
+			switch do.N % 7 {
+			case 2:
+				return errors.New("roll back")
+			case 3:
+				item.Destroy()
+				if _, ok := game.FindItem(tx, name); ok {
+					r.Errorf("step %d: a destroyed item was found", do.N)
+				}
+				model[name] = -1
+			case 4:
+				for other := range game.EachItem(tx) {
+					other.SetCount(other.Count() + 10)
+					model[other.Name()] += 10
+				}
+			}
+			model[name]++
+			return nil
+		}, in)
+		game.OnKill(plugin.Handle, func(tx *plugin.Tx, kill game.Kill) error {
+			counter := game.EnsureCounter(tx)
+			r.note(fmt.Sprint(counter.N()))
+			counter.SetN(counter.N() - 1<<40)
+			if kill.Damage > 0 {
+				panic("roll back")
+			}
+			return nil
+		}, in)
+		r.install(g)
+		ann := r.join("ann", "main")
+		for step := range int64(300) {
+			ann.say(fmt.Sprint("item", step%5), step)
+		}
+		for _, damage := range []int32{0, 0, 1, 0} {
+			ann.send(game.Kill{Damage: damage})
+		}
+		r.want("0", "-1099511627776", "-2199023255552", "-2199023255552")
+	})
+}

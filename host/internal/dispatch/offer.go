@@ -104,6 +104,6 @@ func (tx *transaction) offer(g *guess) {
 		return
 	}
 	if offer := object.Bytes(class.Layout); len(offer) <= maxOfferBytes {
-		tx.call.Offer, tx.recentObject, tx.recentClass, tx.recentFor = offer, object, class, tx.listener.plugin
+		tx.call.Offer, tx.offered, tx.offeredClass = offer, object, class
 	}
 }

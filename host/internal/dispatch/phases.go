@@ -80,7 +80,7 @@ func (w *Worker) act(m *message, listeners []*listener) {
 		}
 		w.actOnce(l, m, account)
 	}
-	if m.settled != nil || m.route.typ.Reply != nil {
+	if m.settled != nil || m.route.isRequest {
 		w.settle(m)
 	}
 }

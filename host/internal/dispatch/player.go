@@ -130,15 +130,15 @@ func (w *Worker) admit(room *Room, id abi.TypeID, payload []byte, origin abi.Ori
 	switch {
 	case route == nil:
 		return nil, fmt.Errorf("no message has the type ID %#08x", uint32(id))
-	case origin == abi.FromClient && !route.typ.FromClient:
+	case origin == abi.FromClient && !route.fromClient:
 		return nil, fmt.Errorf(`clients may not send %s: its schema does not say from="client"`, route.typ.Name)
-	case route.typ.Schema == tickType.Schema:
+	case origin != abi.FromClient && route.typ.Schema == tickType.Schema:
 		return nil, fmt.Errorf("only the host sends %s", route.typ.Name)
 	case len(payload) > registry.MaxMessageBytes:
 		return nil, fmt.Errorf("%s is %d bytes; the limit is %d", route.typ.Name, len(payload), registry.MaxMessageBytes)
 	}
 	m := w.begin(room, route)
-	arena, err := route.typ.Body.Validate(w.cascade.arena, payload)
+	arena, err := route.body.Validate(w.cascade.arena, payload)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", route.typ.Name, err)
 	}

@@ -147,7 +147,6 @@ func (tx *transaction) create(space *world.Space, class *classView, key []byte) 
 
 // give adds an object to the answer.
 func (tx *transaction) give(class *classView, object *world.Object) {
-	tx.recentObject = object
 	if class.same {
 		tx.answer = append(tx.answer, object.Bytes(class.Layout)...)
 		return
@@ -158,9 +157,6 @@ func (tx *transaction) give(class *classView, object *world.Object) {
 
 // reach returns the object with that ID if the call may see it.
 func (tx *transaction) reach(id uint64) *world.Object {
-	if object := tx.recentObject; object != nil && object.ID == id && !object.Dead() {
-		return object
-	}
 	c := &tx.worker.cascade
 	object := c.room.world.Get(id)
 	// Which offline accounts share a worker is chance, so they must not meet.

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math/bits"
 
@@ -36,28 +37,31 @@ func (tx *transaction) store(operations []byte) (rest []byte, err error) {
 	if changed == 0 {
 		return rest[length:], nil
 	}
-	object, class, err := tx.writable(abi.Load64(head[abi.ObjectID:]))
-	if err != nil {
-		return nil, err
+	object, class := tx.offered, tx.offeredClass
+	if id := abi.Load64(head[abi.ObjectID:]); len(tx.call.Offer) == 0 || object.ID != id || !class.owned || object.Dead() {
+		if object, class, err = tx.writable(id); err != nil {
+			return nil, err
+		}
+		object.Bytes(class.Layout)
 	}
 	if changed&^class.storable != 0 {
 		return nil, errMalformed
 	}
 	for ; changed != 0; changed &= changed - 1 {
 		index := bits.TrailingZeros64(changed)
-		field := class.view.Body.Fields[index]
-		end := field.Offset + field.Shape.Size
-		if uint64(end) > length {
+		p := &class.places[index]
+		if uint64(p.end) > abi.ObjectHeadSize+length {
 			return nil, errMalformed
 		}
-		value, err := field.Shape.Validate(tx.scratch[:0], rest[field.Offset:end])
+		if p.mask != 0 && p.shape.HoldsNumber(operations[p.start], binary.BigEndian.Uint64(operations[p.end-8:])) {
+			tx.objects.Nudge(object, p.end-8, binary.LittleEndian.Uint64(operations[p.end-8:]), p.mask)
+			continue
+		}
+		value, err := p.shape.Validate(tx.scratch[:0], operations[p.start:p.end])
 		if err != nil {
 			return nil, class.fieldError(index, err)
 		}
-		if !class.same {
-			value = tx.merge(object, class, index, value)
-		}
-		if err := tx.objects.Write(object, class.Layout, index, value); err != nil {
+		if err := tx.set(object, class, index, value); err != nil {
 			return nil, err
 		}
 	}
@@ -87,18 +91,19 @@ func (tx *transaction) write(r *abi.Reader) error {
 		return class.fieldError(index, err)
 	}
 	tx.scratch, r.Rest = value, rest
-	if !class.same {
-		value = tx.merge(object, class, index, value)
-	}
-	return tx.objects.Write(object, class.Layout, index, value)
+	return tx.set(object, class, index, value)
 }
 
-// merge keeps the parts of a field that the plugin's version does not know.
-func (tx *transaction) merge(object *world.Object, class *classView, index int, value []byte) []byte {
-	row := object.Row(class.Layout)
-	start, end := class.Layout.Body.FieldAt(row, index)
-	tx.merged = registry.Merge(tx.merged[:0], class.Layout.Body.Fields[index].Shape, class.view.Body.Fields[index].Shape, row[start:end], value)
-	return tx.merged
+// set writes a valid value, and keeps the parts of the field that the plugin's
+// version does not know.
+func (tx *transaction) set(object *world.Object, class *classView, index int, value []byte) error {
+	if !class.same {
+		row := object.Row(class.Layout)
+		start, end := class.Layout.Body.FieldAt(row, index)
+		tx.merged = registry.Merge(tx.merged[:0], class.Layout.Body.Fields[index].Shape, class.view.Body.Fields[index].Shape, row[start:end], value)
+		value = tx.merged
+	}
+	return tx.objects.Write(object, class.Layout, index, value)
 }
 
 func (tx *transaction) destroy(r *abi.Reader) error {

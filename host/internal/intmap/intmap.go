@@ -1,6 +1,5 @@
-// Package intmap is a hash table from integers to pointers. A lookup takes a
-// fifth of the instructions of Go's map and is inlined, and every message makes
-// several.
+// Package intmap is a hash table from integers to pointers. Every message makes
+// several lookups, and Go's map is much slower at them.
 //
 // It imports the standard library only.
 package intmap
@@ -29,8 +28,7 @@ type slot[V any] struct {
 
 func hash(key uint64) uint64 {
 	high, low := bits.Mul64(key, multiplier)
-	high, low = bits.Mul64(high^low, 0x9e3779b97f4a7c15)
-	return high ^ low
+	return (high ^ low) * 0x9e3779b97f4a7c15 >> 32
 }
 
 // Get returns the key's value, or nil.

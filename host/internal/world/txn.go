@@ -90,38 +90,33 @@ func (t *Txn) Create(space *Space, class *Class, key []byte) (*Object, error) {
 	return object, nil
 }
 
+// Nudge is Write for a number that is no key, in an object that has the
+// class's layout. It replaces the bits under mask in the little-endian word at
+// that offset of the object's Bytes.
+func (t *Txn) Nudge(object *Object, offset int, word, mask uint64) {
+	place := object.bytes[offset:]
+	old := binary.LittleEndian.Uint64(place)
+	if differs := (old ^ word) & mask; differs != 0 {
+		binary.LittleEndian.PutUint64(place, old^differs)
+		c := t.record(nudged, object)
+		c.start, c.old = int32(offset), old
+	}
+}
+
+// record adds to the log in place, since copying a fresh entry stalls.
+func (t *Txn) record(kind changeKind, object *Object) *change {
+	if len(t.log) == cap(t.log) {
+		t.log = slices.Grow(t.log, 1)
+	}
+	t.log = t.log[:len(t.log)+1]
+	c := &t.log[len(t.log)-1]
+	c.kind, c.object = kind, object
+	return c
+}
+
 // Write sets a field to a value that is canonical in that layout.
 func (t *Txn) Write(object *Object, layout *registry.Type, field int, value []byte) error {
 	row := object.Row(layout)
-	if f := layout.Body.Fields[field]; f.Offset >= 0 && field != layout.Key && f.Shape.Kind <= registry.KindFloat64 && f.Offset+len(value) >= 8 {
-		// Most writes are of a number, which needs no call to move or to compare.
-		start := f.Offset + len(value) - 8
-		old := binary.LittleEndian.Uint64(row[start:])
-		if word := overlay(old, value); word != old {
-			binary.LittleEndian.PutUint64(row[start:], word)
-			t.log = append(t.log, change{kind: nudged, object: object, start: int32(start), old: old})
-		}
-		return nil
-	}
-	return t.replace(object, layout, field, value)
-}
-
-// overlay returns a little-endian word with its last bytes replaced by those
-// of a canonical number.
-func overlay(word uint64, value []byte) uint64 {
-	switch len(value) {
-	case 9:
-		return binary.LittleEndian.Uint64(value[1:])
-	case 5:
-		return word&(1<<32-1) | uint64(binary.LittleEndian.Uint32(value[1:]))<<32
-	case 3:
-		word = word&^(0xff<<48) | uint64(value[1])<<48
-	}
-	return word&(1<<56-1) | uint64(value[len(value)-1])<<56
-}
-
-func (t *Txn) replace(object *Object, layout *registry.Type, field int, value []byte) error {
-	row := object.row()
 	start, end := layout.Body.FieldAt(row, field)
 	old := row[start:end]
 	if bytes.Equal(old, value) {
@@ -185,7 +180,7 @@ func (t *Txn) Rollback(mark int) {
 		object := c.object
 		switch c.kind {
 		case nudged:
-			binary.LittleEndian.PutUint64(object.row()[c.start:], c.old)
+			binary.LittleEndian.PutUint64(object.bytes[c.start:], c.old)
 		case patched:
 			keep := len(t.saved) - int(c.length)
 			copy(object.row()[c.start:], t.saved[keep:])

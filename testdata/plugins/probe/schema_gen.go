@@ -292,43 +292,55 @@ func (o Counter) Ref() abi.Ref { return o.object.Ref() }
 func (o Counter) Destroy() { o.object.Destroy() }
 
 // Count returns the field count.
-func (o Counter) Count() int64 { return int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) }
+func (o Counter) Count() (v int64) {
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	return v
+}
 
 // SetCount changes the field count.
 func (o Counter) SetCount(v int64) {
-	b := (*[42]byte)(o.object.Edit())
-	b[24] |= 1
-	abi.Store64(b[33:], uint64(v))
+	abi.Inline(func() {
+		b := (*[42]byte)(o.object.Bytes())
+		b[24] |= 1
+		abi.Store64(b[33:], uint64(v))
+		o.object.Edit()
+	})
 }
 
 // NewCounter adds a Counter to the room's objects.
-func NewCounter(tx *plugin.Tx) Counter {
-	object, _ := tx.EndQuery(append(tx.BeginQuery(abi.OpCreate, 0xc171967b, ""), abi.Nil))
-	return Counter{object}
+func NewCounter(tx *plugin.Tx) (o Counter) {
+	o.object, _ = tx.EndQuery(append(tx.BeginQuery(abi.OpCreate, 0xc171967b, ""), abi.Nil))
+	return o
 }
 
 // FindCounter returns the room's first Counter, if there is one.
-func FindCounter(tx *plugin.Tx) (Counter, bool) {
-	if object, ok := tx.Offer(0xcf7b9671c1ce1795); ok {
-		return Counter{object}, ok
-	}
-	object, ok := tx.EndQuery(append(tx.BeginQuery(abi.OpFind, 0xc171967b, ""), abi.Nil))
-	return Counter{object}, ok
+func FindCounter(tx *plugin.Tx) (o Counter, ok bool) {
+	abi.Inline(func() {
+		o.object = tx.Offer()
+		if !tx.Offers(0xcf7b9671c1ce1795) {
+			o.object, ok = tx.EndQuery(append(tx.BeginQuery(abi.OpFind, 0xc171967b, ""), abi.Nil))
+		} else {
+			ok = true
+		}
+	})
+	return o, ok
 }
 
 // EnsureCounter returns the room's first Counter, which it creates if need be.
-func EnsureCounter(tx *plugin.Tx) Counter {
-	if object, ok := tx.Offer(0xcf7b9671c1ce1795); ok {
-		return Counter{object}
-	}
-	object, _ := tx.EndQuery(append(tx.BeginQuery(abi.OpEnsure, 0xc171967b, ""), abi.Nil))
-	return Counter{object}
+func EnsureCounter(tx *plugin.Tx) (o Counter) {
+	abi.Inline(func() {
+		o.object = tx.Offer()
+		if !tx.Offers(0xcf7b9671c1ce1795) {
+			o.object, _ = tx.EndQuery(append(tx.BeginQuery(abi.OpEnsure, 0xc171967b, ""), abi.Nil))
+		}
+	})
+	return o
 }
 
 // GetCounter returns the Counter that ref refers to, if it is within reach.
-func GetCounter(tx *plugin.Tx, ref abi.Ref) (Counter, bool) {
-	object, ok := tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpGet, 0xc171967b, ""), abi.Uint64, uint64(ref)))
-	return Counter{object}, ok
+func GetCounter(tx *plugin.Tx, ref abi.Ref) (o Counter, ok bool) {
+	o.object, ok = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpGet, 0xc171967b, ""), abi.Uint64, uint64(ref)))
+	return o, ok
 }
 
 // EachCounter visits the room's Counter objects in the order of their creation.

@@ -113,7 +113,10 @@ func (o Row) Ref() abi.Ref { return o.object.Ref() }
 func (o Row) Destroy() { o.object.Destroy() }
 
 // N returns the field n.
-func (o Row) N() int32 { return int32(abi.Load32((*[38]byte)(o.object.Bytes())[33:])) }
+func (o Row) N() (v int32) {
+	abi.Inline(func() { v = int32(abi.Load32((*[38]byte)(o.object.Bytes())[33:])) })
+	return v
+}
 
 // Text returns the field text.
 func (o Row) Text() (v string) {
@@ -132,7 +135,10 @@ func (o Row) SetText(v string) {
 }
 
 // Visits returns the field visits.
-func (o Row) Visits() int32 { return int32(abi.Load32(o.object.Field(2))) }
+func (o Row) Visits() (v int32) {
+	abi.Inline(func() { v = int32(abi.Load32(o.object.Field(2))) })
+	return v
+}
 
 // SetVisits changes the field visits.
 func (o Row) SetVisits(v int32) {
@@ -142,33 +148,39 @@ func (o Row) SetVisits(v int32) {
 }
 
 // NewRow adds a Row to the room's objects.
-func NewRow(tx *plugin.Tx, key int32) Row {
-	object, _ := tx.EndQuery(abi.Append32(tx.BeginQuery(abi.OpCreate, 0x6e833045, ""), abi.Int32, uint32(key)))
-	return Row{object}
+func NewRow(tx *plugin.Tx, key int32) (o Row) {
+	o.object, _ = tx.EndQuery(abi.Append32(tx.BeginQuery(abi.OpCreate, 0x6e833045, ""), abi.Int32, uint32(key)))
+	return o
 }
 
 // FindRow returns the room's Row with that key, if there is one.
-func FindRow(tx *plugin.Tx, key int32) (Row, bool) {
-	if object, ok := tx.Offer(0xcf4530836ece1795); ok && int32(abi.Load32((*[38]byte)(object.Bytes())[33:])) == key {
-		return Row{object}, ok
-	}
-	object, ok := tx.EndQuery(abi.Append32(tx.BeginQuery(abi.OpFind, 0x6e833045, ""), abi.Int32, uint32(key)))
-	return Row{object}, ok
+func FindRow(tx *plugin.Tx, key int32) (o Row, ok bool) {
+	abi.Inline(func() {
+		o.object = tx.Offer()
+		if !tx.Offers(0xcf4530836ece1795) || int32(abi.Load32((*[38]byte)(o.object.Bytes())[33:])) != key {
+			o.object, ok = tx.EndQuery(abi.Append32(tx.BeginQuery(abi.OpFind, 0x6e833045, ""), abi.Int32, uint32(key)))
+		} else {
+			ok = true
+		}
+	})
+	return o, ok
 }
 
 // EnsureRow returns the room's Row with that key, which it creates if need be.
-func EnsureRow(tx *plugin.Tx, key int32) Row {
-	if object, ok := tx.Offer(0xcf4530836ece1795); ok && int32(abi.Load32((*[38]byte)(object.Bytes())[33:])) == key {
-		return Row{object}
-	}
-	object, _ := tx.EndQuery(abi.Append32(tx.BeginQuery(abi.OpEnsure, 0x6e833045, ""), abi.Int32, uint32(key)))
-	return Row{object}
+func EnsureRow(tx *plugin.Tx, key int32) (o Row) {
+	abi.Inline(func() {
+		o.object = tx.Offer()
+		if !tx.Offers(0xcf4530836ece1795) || int32(abi.Load32((*[38]byte)(o.object.Bytes())[33:])) != key {
+			o.object, _ = tx.EndQuery(abi.Append32(tx.BeginQuery(abi.OpEnsure, 0x6e833045, ""), abi.Int32, uint32(key)))
+		}
+	})
+	return o
 }
 
 // GetRow returns the Row that ref refers to, if it is within reach.
-func GetRow(tx *plugin.Tx, ref abi.Ref) (Row, bool) {
-	object, ok := tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpGet, 0x6e833045, ""), abi.Uint64, uint64(ref)))
-	return Row{object}, ok
+func GetRow(tx *plugin.Tx, ref abi.Ref) (o Row, ok bool) {
+	o.object, ok = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpGet, 0x6e833045, ""), abi.Uint64, uint64(ref)))
+	return o, ok
 }
 
 // EachRow visits the room's Row objects in the order of their creation.

@@ -214,46 +214,61 @@ func (o Tally) Ref() abi.Ref { return o.object.Ref() }
 func (o Tally) Destroy() { o.object.Destroy() }
 
 // Killer returns the field killer.
-func (o Tally) Killer() uint64 { return abi.Load64((*[42]byte)(o.object.Bytes())[33:]) }
+func (o Tally) Killer() (v uint64) {
+	abi.Inline(func() { v = abi.Load64((*[42]byte)(o.object.Bytes())[33:]) })
+	return v
+}
 
 // Count returns the field count.
-func (o Tally) Count() uint64 { return abi.Load64((*[51]byte)(o.object.Bytes())[42:]) }
+func (o Tally) Count() (v uint64) {
+	abi.Inline(func() { v = abi.Load64((*[51]byte)(o.object.Bytes())[42:]) })
+	return v
+}
 
 // SetCount changes the field count.
 func (o Tally) SetCount(v uint64) {
-	b := (*[51]byte)(o.object.Edit())
-	b[24] |= 2
-	abi.Store64(b[42:], v)
+	abi.Inline(func() {
+		b := (*[51]byte)(o.object.Bytes())
+		b[24] |= 2
+		abi.Store64(b[42:], v)
+		o.object.Edit()
+	})
 }
 
 // NewTally adds a Tally to the room's objects.
-func NewTally(tx *plugin.Tx, key uint64) Tally {
-	object, _ := tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpCreate, 0x61c8332d, ""), abi.Uint64, key))
-	return Tally{object}
+func NewTally(tx *plugin.Tx, key uint64) (o Tally) {
+	o.object, _ = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpCreate, 0x61c8332d, ""), abi.Uint64, key))
+	return o
 }
 
 // FindTally returns the room's Tally with that key, if there is one.
-func FindTally(tx *plugin.Tx, key uint64) (Tally, bool) {
-	if object, ok := tx.Offer(0xcf2d33c861ce1795); ok && abi.Load64((*[42]byte)(object.Bytes())[33:]) == key {
-		return Tally{object}, ok
-	}
-	object, ok := tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpFind, 0x61c8332d, ""), abi.Uint64, key))
-	return Tally{object}, ok
+func FindTally(tx *plugin.Tx, key uint64) (o Tally, ok bool) {
+	abi.Inline(func() {
+		o.object = tx.Offer()
+		if !tx.Offers(0xcf2d33c861ce1795) || abi.Load64((*[42]byte)(o.object.Bytes())[33:]) != key {
+			o.object, ok = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpFind, 0x61c8332d, ""), abi.Uint64, key))
+		} else {
+			ok = true
+		}
+	})
+	return o, ok
 }
 
 // EnsureTally returns the room's Tally with that key, which it creates if need be.
-func EnsureTally(tx *plugin.Tx, key uint64) Tally {
-	if object, ok := tx.Offer(0xcf2d33c861ce1795); ok && abi.Load64((*[42]byte)(object.Bytes())[33:]) == key {
-		return Tally{object}
-	}
-	object, _ := tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpEnsure, 0x61c8332d, ""), abi.Uint64, key))
-	return Tally{object}
+func EnsureTally(tx *plugin.Tx, key uint64) (o Tally) {
+	abi.Inline(func() {
+		o.object = tx.Offer()
+		if !tx.Offers(0xcf2d33c861ce1795) || abi.Load64((*[42]byte)(o.object.Bytes())[33:]) != key {
+			o.object, _ = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpEnsure, 0x61c8332d, ""), abi.Uint64, key))
+		}
+	})
+	return o
 }
 
 // GetTally returns the Tally that ref refers to, if it is within reach.
-func GetTally(tx *plugin.Tx, ref abi.Ref) (Tally, bool) {
-	object, ok := tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpGet, 0x61c8332d, ""), abi.Uint64, uint64(ref)))
-	return Tally{object}, ok
+func GetTally(tx *plugin.Tx, ref abi.Ref) (o Tally, ok bool) {
+	o.object, ok = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpGet, 0x61c8332d, ""), abi.Uint64, uint64(ref)))
+	return o, ok
 }
 
 // EachTally visits the room's Tally objects in the order of their creation.
@@ -278,46 +293,54 @@ func (o Stats) Ref() abi.Ref { return o.object.Ref() }
 func (o Stats) Destroy() { o.object.Destroy() }
 
 // Count returns the field count.
-func (o Stats) Count() uint64 { return abi.Load64((*[42]byte)(o.object.Bytes())[33:]) }
+func (o Stats) Count() (v uint64) {
+	abi.Inline(func() { v = abi.Load64((*[42]byte)(o.object.Bytes())[33:]) })
+	return v
+}
 
 // SetCount changes the field count.
 func (o Stats) SetCount(v uint64) {
-	b := (*[42]byte)(o.object.Edit())
-	b[24] |= 1
-	abi.Store64(b[33:], v)
+	abi.Inline(func() {
+		b := (*[42]byte)(o.object.Bytes())
+		b[24] |= 1
+		abi.Store64(b[33:], v)
+		o.object.Edit()
+	})
 }
 
 // NewStats adds a Stats to the account's objects.
-func NewStats(tx *plugin.Tx, account string) Stats {
-	object, _ := tx.EndQuery(append(tx.BeginQuery(abi.OpCreate, 0x53d0c8dc, account), abi.Nil))
-	return Stats{object}
+func NewStats(tx *plugin.Tx, account string) (o Stats) {
+	o.object, _ = tx.EndQuery(append(tx.BeginQuery(abi.OpCreate, 0x53d0c8dc, account), abi.Nil))
+	return o
 }
 
 // FindStats returns the account's first Stats, if there is one.
-func FindStats(tx *plugin.Tx, account string) (Stats, bool) {
-	object, ok := tx.EndQuery(append(tx.BeginQuery(abi.OpFind, 0x53d0c8dc, account), abi.Nil))
-	return Stats{object}, ok
+func FindStats(tx *plugin.Tx, account string) (o Stats, ok bool) {
+	o.object, ok = tx.EndQuery(append(tx.BeginQuery(abi.OpFind, 0x53d0c8dc, account), abi.Nil))
+	return o, ok
 }
 
 // EnsureStats returns the account's first Stats, which it creates if need be.
-func EnsureStats(tx *plugin.Tx, account string) Stats {
-	object, _ := tx.EndQuery(append(tx.BeginQuery(abi.OpEnsure, 0x53d0c8dc, account), abi.Nil))
-	return Stats{object}
+func EnsureStats(tx *plugin.Tx, account string) (o Stats) {
+	o.object, _ = tx.EndQuery(append(tx.BeginQuery(abi.OpEnsure, 0x53d0c8dc, account), abi.Nil))
+	return o
 }
 
 // MyStats is EnsureStats for tx.Account().
-func MyStats(tx *plugin.Tx) Stats {
-	if object, ok := tx.Offer(0xcfdcc8d053ce1795); ok {
-		return Stats{object}
-	}
-	object, _ := tx.EndQuery(append(tx.BeginQuery(abi.OpEnsure, 0x53d0c8dc, ""), abi.Nil))
-	return Stats{object}
+func MyStats(tx *plugin.Tx) (o Stats) {
+	abi.Inline(func() {
+		o.object = tx.Offer()
+		if !tx.Offers(0xcfdcc8d053ce1795) {
+			o.object, _ = tx.EndQuery(append(tx.BeginQuery(abi.OpEnsure, 0x53d0c8dc, ""), abi.Nil))
+		}
+	})
+	return o
 }
 
 // GetStats returns the Stats that ref refers to, if it is within reach.
-func GetStats(tx *plugin.Tx, ref abi.Ref) (Stats, bool) {
-	object, ok := tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpGet, 0x53d0c8dc, ""), abi.Uint64, uint64(ref)))
-	return Stats{object}, ok
+func GetStats(tx *plugin.Tx, ref abi.Ref) (o Stats, ok bool) {
+	o.object, ok = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpGet, 0x53d0c8dc, ""), abi.Uint64, uint64(ref)))
+	return o, ok
 }
 
 // EachStats visits the account's Stats objects in the order of their creation.
