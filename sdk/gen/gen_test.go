@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"flag"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"testing"
@@ -31,9 +32,7 @@ func TestGeneratedCodeIsFresh(t *testing.T) {
 		}
 		found++
 		files, err := gen.Plan(filepath.Dir(path))
-		for path, content := range files {
-			stale[path] = content
-		}
+		maps.Copy(stale, files)
 		return err
 	})
 	if err != nil || found == 0 {

@@ -102,15 +102,15 @@ var (
 
 // exported turns a schema's name for something into Go's.
 func exported(name string) string {
-	var out string
-	for _, word := range separators.Split(name, -1) {
+	words := separators.Split(name, -1)
+	for i, word := range words {
 		if slices.Contains(initialisms, word) {
-			word = strings.ToUpper(word)
-		}
-		if word != "" {
-			out += strings.ToUpper(word[:1]) + word[1:]
+			words[i] = strings.ToUpper(word)
+		} else if word != "" {
+			words[i] = strings.ToUpper(word[:1]) + word[1:]
 		}
 	}
+	out := strings.Join(words, "")
 	if out == "" || out[0] < 'A' || out[0] > 'Z' {
 		return "X" + out
 	}

@@ -111,10 +111,10 @@ func (l *Loader) describe(s *source, p *plan) Status {
 		status.State, status.Problem = "waiting", "it needs "+strings.Join(missing, ", ")+", which nothing has declared yet"
 	}
 	if status.Problem != s.said {
-		switch {
-		case status.State == "waiting":
+		switch status.State {
+		case "waiting":
 			l.Log.Warn("plugin is waiting", "file", s.name, "why", status.Problem, "old_version_runs", s.running != nil)
-		case status.State == "refused":
+		case "refused":
 			l.Log.Error("file refused", "file", s.name, "error", status.Problem, "old_version_runs", s.running != nil)
 		}
 		s.said = status.Problem

@@ -35,10 +35,10 @@ func (l *Loader) plan(sources []*source) *plan {
 		}
 	}
 	changed = p.refuseRivals(changed)
-	// Plugins that need each other's types can only arrive together.
 	p.build, _ = l.link(p, nil)
 	if len(changed) > 1 {
-		l.try(p, latestOf(changed...))
+		// Some changes only work together. If these do not, the loop finds whose fault it is.
+		_ = l.try(p, latestOf(changed...))
 	}
 	for progress := true; progress; {
 		progress = false

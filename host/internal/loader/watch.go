@@ -45,7 +45,8 @@ func (l *Loader) follow(ctx context.Context, events <-chan fsnotify.Event, failu
 		select {
 		case <-ctx.Done():
 			return
-		case <-failures:
+		case err := <-failures:
+			l.Log.Debug("file events were missed", "error", err)
 			due.Reset(settleTime)
 		case event := <-events:
 			if len(hinted) == 0 {

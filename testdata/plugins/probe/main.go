@@ -57,7 +57,7 @@ func failBy(how Failure) error {
 			turns++
 		}
 	case FailureRecurse:
-		turns = descend(1)
+		turns = descend(turns + 1)
 	case FailureHog:
 		for {
 			hoard = append(hoard, make([]byte, 4<<20))
