@@ -24,6 +24,18 @@ func (c *Conn) Close(code Code, text string) {
 	c.hub.touch(c)
 }
 
+// StopDraining gives up on what is queued for the admitted connections that have
+// been closed, so that the next [Hub.Flush] sends their reasons. Call it before
+// closing the socket, or a peer that has stopped reading never learns why.
+func (h *Hub) StopDraining() {
+	for _, c := range h.everyone.members {
+		if c.state == draining {
+			c.closeAt = 0
+			h.touch(c)
+		}
+	}
+}
+
 // Err returns nil until the connection begins to close, and then its [Reason].
 func (c *Conn) Err() error {
 	if c.state <= open {

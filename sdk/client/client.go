@@ -43,8 +43,8 @@ type Options struct {
 	// Version is the game's version, such as "1.4.2", for a server that demands a minimum.
 	Version string
 	// Schemas are the generated Schema variables that the client was built with.
-	// Dial fails with ErrOutdated if the server's types do not agree with them.
-	// A type from any other schema is checked when it is first used.
+	// Dial fails with ErrOutdated if the server's types do not agree with them,
+	// and the client then never joins. A type from any other schema is checked when it is first used.
 	Schemas []*abi.Schema
 	// Setup runs before anything is sent, so that the handlers it registers miss nothing.
 	Setup func(*Client)

@@ -120,10 +120,15 @@ func (c *Client) learn(frame session.Frame) error {
 		return err
 	}
 	c.types.Store(next)
-	// The server holds messages back until the types are acknowledged, and an
-	// acknowledgement on its own would dawdle.
-	_ = c.conn.Send(transport.Message{Body: session.TypesFrame(nil), Lane: session.TypesLane})
+	c.accept()
 	return nil
+}
+
+// accept answers types or a welcome. The first answer lets the client join. The
+// others carry the acknowledgement that the server holds messages back for, which
+// on its own would dawdle.
+func (c *Client) accept() {
+	_ = c.conn.Send(transport.Message{Body: session.TypesFrame(nil), Lane: session.TypesLane}) // a failure comes as the Closed event
 }
 
 func (c *Client) takeWelcome(body []byte) error {
@@ -132,6 +137,7 @@ func (c *Client) takeWelcome(body []byte) error {
 		return errors.New("the server's welcome is malformed or out of turn")
 	}
 	c.welcome = welcome
+	c.accept()
 	close(c.welcomed)
 	return nil
 }

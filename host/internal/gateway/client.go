@@ -10,8 +10,13 @@ import (
 	"github.com/thwonk-host/thwonk/host/transport/udp"
 )
 
-// farewellWait is how long a close waits for the output that is held back.
-const farewellWait = time.Second
+const (
+	// farewellWait is how long a close waits for the output that is held back.
+	farewellWait = time.Second
+	// acceptPatience is how many times longer a client has to accept the types,
+	// which may be large, than it had to sign in.
+	acceptPatience = 3
+)
 
 var dismissalCodes = [...]transport.Code{
 	dispatch.Shutdown: session.CodeShutdown,
@@ -26,6 +31,9 @@ type client struct {
 	conn    *transport.Conn
 	account string
 	room    *dispatch.Room
+	// acceptBy is when the client must have accepted the types. It is zero once
+	// it has, and the hold on the room is then join's.
+	acceptBy transport.Time
 	// player is nil before the join is complete, and once the stay has ended.
 	player *dispatch.Player
 	// busy says that the client is in hub.busy.
@@ -51,6 +59,24 @@ func (c *client) attend() {
 	h.due = 0
 }
 
+// awaitAcceptance teaches the types, and has the client join once it sends
+// anything more. One that cannot talk closes instead, and so replaces nobody.
+// It returns when to look again.
+func (c *client) awaitAcceptance(now transport.Time) transport.Time {
+	switch {
+	case c.conn.Unread() > 0:
+		c.acceptBy = 0
+		// A new room opens in a task that this pass may have missed.
+		c.hub.worker.Post(c.join)
+		return transport.Never
+	case now >= c.acceptBy:
+		c.end(transport.CodeTimeout, "the client did not accept the server's types in time")
+	case c.teacher.known == nil && c.conn.Err() == nil:
+		return min(c.teach(c.hub.catalog, now), c.acceptBy)
+	}
+	return c.acceptBy
+}
+
 // join hands the hold on the room to dispatch, unless it is too late for that.
 func (c *client) join() {
 	if c.hub.gateway.stopping.Load() {
@@ -69,7 +95,7 @@ func (c *client) Joined(player *dispatch.Player) {
 		c.hub.worker.Post(func() { player.Leave(leaveReason(c.conn.Reason())) })
 		return
 	}
-	c.player = player
+	c.player, c.teacher.welcome = player, welcomeOwed
 	c.hub.gateway.config.Log.Debug("a player joined", "account", c.account, "room", c.room.Name, "address", c.conn.RemoteAddr())
 	c.attend()
 }
@@ -98,7 +124,11 @@ func (c *client) serve(now transport.Time) (again bool, due transport.Time) {
 		c.end(session.CodeShutdown, stoppingText)
 	}
 	due = transport.Never
-	if c.player != nil && c.farewell == nil && !c.cutOff() {
+	switch {
+	case c.farewell != nil || c.cutOff():
+	case c.acceptBy != 0:
+		due = c.awaitAcceptance(now)
+	case c.player != nil:
 		due = c.read(now)
 	}
 	if c.farewell != nil {
@@ -112,9 +142,9 @@ func (c *client) serve(now transport.Time) (again bool, due transport.Time) {
 		c.finish()
 		return false, transport.Never
 	case c.player == nil && c.farewell == nil:
-		return false, transport.Never
+		return c.acceptBy != 0, due
 	}
-	return c.conn.Unread() > 0 || c.syncTag != 0 || !c.held.empty() || c.teacher.known != c.hub.catalog, due
+	return c.conn.Unread() > 0 || c.syncTag != 0 || !c.held.empty() || !c.teacher.knows(c.hub.catalog, ""), due
 }
 
 // cutOff tells whether the server itself has closed the connection. In any other
@@ -140,6 +170,9 @@ func (c *client) finish() {
 	c.conn.Close(c.farewell.Code, c.farewell.Text)
 	c.finished = true
 	c.held.discard()
+	if c.acceptBy != 0 {
+		c.room.Release()
+	}
 	c.hub.gateway.seats.free(c.account)
 	delete(c.hub.clients, c)
 	c.leave(leaveReason(c.conn.Reason()))

@@ -1,6 +1,7 @@
 // Package gateway joins the network to dispatch. A lobby goroutine signs each
 // client in and moves its connection to the worker that runs its room. There a
-// hub submits what the client sends, and sends what its room has for it.
+// hub teaches it the types, has it join once it accepts them, submits what it
+// sends, and sends what its room has for it.
 //
 // To follow a client, read lobby.go, hub.go, client.go, input.go and output.go
 // in that order.
@@ -12,6 +13,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/thwonk-host/thwonk/host/transport"
 	"github.com/thwonk-host/thwonk/host/transport/session"
@@ -48,6 +50,7 @@ func (c Config) withDefaults() Config {
 	c.BytesPerSecond = cmp.Or(c.BytesPerSecond, 4<<20)
 	c.MaxPlayers = cmp.Or(c.MaxPlayers, 10_000)
 	c.Transport.MaxQueue = cmp.Or(c.Transport.MaxQueue, 4<<20)
+	c.Transport.AdmitTimeout = cmp.Or(c.Transport.AdmitTimeout, 10*time.Second)
 	c.Log = cmp.Or(c.Log, slog.Default())
 	return c
 }

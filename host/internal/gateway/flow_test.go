@@ -12,6 +12,7 @@ import (
 	"github.com/thwonk-host/thwonk/host/internal/gateway"
 	"github.com/thwonk-host/thwonk/host/internal/gateway/testdata/game"
 	"github.com/thwonk-host/thwonk/host/transport"
+	"github.com/thwonk-host/thwonk/host/transport/session"
 	"github.com/thwonk-host/thwonk/host/transport/udp"
 	"github.com/thwonk-host/thwonk/sdk/client"
 	"github.com/thwonk-host/thwonk/sdk/plugin"
@@ -227,4 +228,22 @@ func TestAHandlerMayRemoveItselfOrCloseTheClient(t *testing.T) {
 	if r.want("once", "0", "1", "2"); len(r.notes) > 0 {
 		t.Errorf("a handler ran after Close, with %s", <-r.notes)
 	}
+}
+
+func TestAClientThatHasStoppedReadingHearsOfAShutdown(t *testing.T) {
+	t.Parallel()
+	r := start(t, gateway.Config{})
+	r.installGame(script{"push": func(tx *plugin.Tx) { tx.Send("deaf", game.Pong{Text: large}) }})
+	deaf, _ := r.joinBare("deaf")
+	bob := r.join("bob", "")
+	// More than its window takes, so that the rest can never drain.
+	for range 4 {
+		bob.do("push")
+	}
+	bob.wantNoMore()
+	deaf.until(func() bool { return deaf.Conn.Unread() > 0 })
+	var closing sync.WaitGroup
+	defer closing.Wait()
+	closing.Go(r.gateway.Close)
+	deaf.wantClosed(session.CodeShutdown, "stopping")
 }

@@ -13,9 +13,11 @@ import (
 )
 
 const (
-	// closeWait is how long Close waits for clients to hear why.
-	closeWait = 2 * time.Second
-	// closePoll is how often it looks whether they have.
+	// Close waits for drainWait while clients take their last messages, and then
+	// for reasonWait while those that have not are told why all the same.
+	drainWait  = 1500 * time.Millisecond
+	reasonWait = 500 * time.Millisecond
+	// closePoll is how often it looks whether they have gone.
 	closePoll = 2 * time.Millisecond
 
 	stoppingText = "the server is stopping"
@@ -85,9 +87,9 @@ func (g *Gateway) Close() {
 		g.stopping.Store(true)
 		g.lobby.alarm.Wake()
 		g.onEachHub((*hub).attendAll)
-		for end := time.Now().Add(closeWait); g.server.Len() > 0 && time.Now().Before(end); {
-			time.Sleep(closePoll)
-		}
+		g.awaitNobody(drainWait)
+		g.onEachHub((*hub).hangUp)
+		g.awaitNobody(reasonWait)
 		g.stopLobby()
 		g.onEachHub((*hub).detach)
 		g.pages.writers.Wait()
@@ -95,6 +97,12 @@ func (g *Gateway) Close() {
 			g.config.Log.Warn("the socket did not close cleanly", "error", err)
 		}
 	})
+}
+
+func (g *Gateway) awaitNobody(wait time.Duration) {
+	for end := time.Now().Add(wait); g.server.Len() > 0 && time.Now().Before(end); {
+		time.Sleep(closePoll)
+	}
 }
 
 func (g *Gateway) onEachHub(task func(*hub)) {

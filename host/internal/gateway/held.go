@@ -119,7 +119,7 @@ func (c *client) release(now transport.Time) transport.Time {
 		}
 		c.held.pop()
 	}
-	if c.player != nil && c.teacher.known != c.hub.catalog {
+	if c.player != nil && !c.teacher.knows(c.hub.catalog, "") {
 		return c.teach(c.hub.catalog, now)
 	}
 	return transport.Never

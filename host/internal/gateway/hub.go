@@ -39,8 +39,8 @@ func (h *hub) Receive(time.Time) {
 		switch c := event.Conn.Data.(*client); event.Kind {
 		case transport.Arrived:
 			h.clients[c] = struct{}{}
-			// A new room opens in a task that this pass may have missed.
-			h.worker.Post(c.join)
+			c.acceptBy = now.Add(acceptPatience * h.gateway.config.Transport.AdmitTimeout)
+			c.attend()
 		case transport.Readable, transport.Closed:
 			c.attend()
 		}
@@ -88,12 +88,18 @@ func (h *hub) attendAll() {
 	}
 }
 
-// detach is the hub's last act, once the lobby has stopped.
-func (h *hub) detach() {
+// hangUp sends every client its reason now, whatever is still on its way to it.
+func (h *hub) hangUp() {
 	h.Receive(time.Time{})
 	for c := range h.clients {
 		c.finish()
 	}
+	h.transport.StopDraining()
 	h.transport.Flush(udp.Now())
+}
+
+// detach is the hub's last act, once the lobby has stopped.
+func (h *hub) detach() {
+	h.hangUp()
 	h.worker.SetNetwork(nil)
 }

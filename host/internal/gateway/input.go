@@ -85,7 +85,7 @@ func (c *client) take(payload []byte, now transport.Time) {
 		c.submit(frame)
 	case frame.Kind == session.KindSync:
 		c.syncTag, c.syncBy = frame.Tag, now.Add(syncPatience)
-	case frame.Kind == session.KindTypes: // sent only for the acknowledgement in its packet
+	case frame.Kind == session.KindTypes: // it has done its work by arriving
 	default:
 		c.end(transport.CodeProtocol, fmt.Sprintf("a client that has signed in may not send a frame of kind %d", frame.Kind))
 	}

@@ -14,10 +14,21 @@ const (
 	lessonWindow = 256 << 10
 )
 
+// welcomeStage is how far a client's welcome has got. It ends the first lesson after the join.
+type welcomeStage uint8
+
+const (
+	notJoined welcomeStage = iota
+	welcomeOwed
+	welcomeSent
+	welcomed
+)
+
 // teacher brings one client's types up to date, a lesson at a time.
 type teacher struct {
-	// known is what the client has acknowledged, and is nil until it has had its welcome.
-	known *catalog
+	// known is what the client has acknowledged, and is nil until its first lesson is over.
+	known   *catalog
+	welcome welcomeStage
 	// subject is the catalog of the lesson under way, or nil.
 	subject *catalog
 	unsent  []lessonFrame
@@ -28,10 +39,12 @@ type teacher struct {
 // knows tells whether the client has, and is not about to lose, a catalog's
 // version of the named schema, or with no name all of them.
 func (t *teacher) knows(c *catalog, schema string) bool {
-	if t.known == c {
+	switch {
+	case t.welcome != welcomed:
+		return false
+	case t.known == c:
 		return true
-	}
-	if t.known == nil || schema == "" {
+	case schema == "":
 		return false
 	}
 	page := c.pages[schema]
@@ -70,8 +83,11 @@ func (c *client) teach(subject *catalog, now transport.Time) transport.Time {
 			gone = append(gone, name)
 		}
 	}
-	frames = append(frames, newLessonFrame(session.TypesFrame(gone)))
-	if t.known == nil {
+	if t.known != subject {
+		frames = append(frames, newLessonFrame(session.TypesFrame(gone)))
+	}
+	if t.welcome == welcomeOwed {
+		t.welcome = welcomeSent
 		frames = append(frames, newLessonFrame(session.Welcome{Account: c.account, Room: c.room.Name}.Append(nil)))
 	}
 	h.lessonsLeft--
@@ -103,6 +119,9 @@ func lessonAcked(_ any, conn *transport.Conn) {
 		c.continueLesson()
 		return
 	}
-	*t = teacher{known: t.subject}
+	if t.welcome == welcomeSent {
+		t.welcome = welcomed
+	}
+	*t = teacher{known: t.subject, welcome: t.welcome}
 	c.attend()
 }

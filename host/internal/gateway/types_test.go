@@ -8,8 +8,10 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/internal/gateway"
 	"github.com/thwonk-host/thwonk/host/internal/gateway/testdata/game"
 	"github.com/thwonk-host/thwonk/host/transport"
@@ -238,4 +240,28 @@ func TestAMessageThatARemovalOvertakesGetsANotice(t *testing.T) {
 	r.install()
 	link.cut.Store(false)
 	ann.want(fmt.Sprintf("the server did not run a message: no message has the type ID %#08x", uint32(abi.IDOf("game.Ping"))))
+}
+
+func TestAnOutdatedClientNeitherJoinsNorReplacesAnybody(t *testing.T) {
+	t.Parallel()
+	r := startWith(t, gateway.Config{}, dispatch.Limits{RoomLinger: time.Millisecond})
+	p := r.gameWith(coats, `<field name="coats" type="string"/>`)
+	plugin.OnUnload(plugin.Observe, func(tx *plugin.Tx, _ plugin.Unload) error { return r.note("%s closed", tx.Room()) }, plugin.In(p))
+	r.install(p, r.door())
+	ann := r.join("ann", "")
+	_, err := r.dial(client.Options{Token: r.token("ann"), Room: "cellar", Schemas: []*abi.Schema{game.Schema}})
+	wantError(t, err, client.ErrOutdated, "game.Paint.coats")
+	r.want("ann joined main", "cellar closed")
+	ann.wantNoMore()
+}
+
+func TestAClientThatNeverAcceptsTheTypesLosesItsSeat(t *testing.T) {
+	t.Parallel()
+	r := start(t, gateway.Config{MaxPlayers: 1, Transport: udp.Config{Config: transport.Config{AdmitTimeout: time.Second}}})
+	r.install(r.door())
+	b := r.dialBare()
+	b.send(session.SignIn{Token: r.token("ann")}.Append(nil))
+	b.wantClosed(transport.CodeTimeout, "did not accept the server's types")
+	r.join("bob", "")
+	r.want("bob joined main")
 }

@@ -85,7 +85,9 @@ func (r *rig) dialBare() *bare {
 func (r *rig) joinBare(account string) (*bare, []session.Frame) {
 	b := r.dialBare()
 	b.send(session.SignIn{Token: r.token(account)}.Append(nil))
-	return b, b.upTo(session.KindWelcome)
+	frames := b.upTo(session.KindTypes)
+	b.send(session.TypesFrame(nil))
+	return b, append(frames, b.upTo(session.KindWelcome)...)
 }
 
 func (b *bare) send(frame []byte) { b.rig.must(b.Conn.Send(transport.Message{Body: frame})) }

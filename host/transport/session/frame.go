@@ -25,7 +25,7 @@ const (
 	KindWelcome                // see Welcome
 	KindSchemaPart             // some of a published schema
 	KindSchema                 // the rest of it
-	KindTypes                  // the names of schemas that have gone; see Learner
+	KindTypes                  // the names of schemas that have gone (see Learner), or a client's acceptance
 )
 
 const (
