@@ -37,6 +37,15 @@ const (
 	maxSchemaWeight = 1 << 21
 )
 
+// The settings of groups.
+const (
+	// DefaultRadius is how far a near group is seen unless it says otherwise: in
+	// metres, about as far as one player can make out another.
+	DefaultRadius = 100
+	// MaxPriority keeps the least urgent group from waiting too long behind the most.
+	MaxPriority = 100
+)
+
 // The lengths of fields that declare none.
 const (
 	// defaultLength suits a chat line or an inventory, and is small enough to

@@ -11,20 +11,23 @@ import (
 	"github.com/thwonk-host/thwonk/abi"
 )
 
-// bound applies min, max and precision to s.
+// bound applies min, max, precision and wrap to s.
 func (p *parser) bound(e *element, s *Shape) {
 	what := "the type " + s.typeName()
 	switch {
 	case s.Kind.isInteger():
-		p.forbid(e, what, "precision")
+		p.forbid(e, what, "precision", "wrap")
 		s.low, s.high = p.integer(e, "min", s.Kind, s.low), p.integer(e, "max", s.Kind, s.high)
 	case s.Kind.hasFloats():
 		s.least, s.most = p.float(e, "min", s.Kind, s.least), p.float(e, "max", s.Kind, s.most)
 		if s.Precision = p.float(e, "precision", KindFloat64, 0); e.has("precision") && s.Precision <= 0 {
 			p.fail(e, `precision must be above zero; give the step to round to, such as "0.01"`)
 		}
+		if s.Wraps = p.choice(e, "wrap", "false", "true") == 1; s.Wraps && (!e.has("min") || !e.has("max") || s.least == s.most) {
+			p.fail(e, `a value that wraps needs a range; add one, such as min="0" max="360"`)
+		}
 	default:
-		p.forbid(e, what, "min", "max", "precision")
+		p.forbid(e, what, "min", "max", "precision", "wrap")
 	}
 	if s.Kind.less(s.high, s.low) || s.most < s.least {
 		p.fail(e, "min is above max; swap them")

@@ -70,6 +70,9 @@ type Type struct {
 	// PerAccount says that a class's objects belong to accounts, not to rooms.
 	PerAccount bool
 	Groups     []*Group
+	// Position indexes the vec2 or vec3 field that says where a class's objects
+	// are, or is -1.
+	Position int
 }
 
 // Delivery is how a message crosses the network.
@@ -90,7 +93,11 @@ type Group struct {
 	To string
 	// Resend is zero if the schema gives none.
 	Resend time.Duration
-	Line   int
+	// Radius is how far a "near" group is seen, and zero for any other.
+	Radius float64
+	// Priority is the group's share of a link that cannot carry everything.
+	Priority int
+	Line     int
 }
 
 // Field is a member of a message, a class or a struct. Its position is its
@@ -111,6 +118,11 @@ type Field struct {
 	Offset int
 	// Group is nil for a field that reaches no client.
 	Group *Group
+	// Indexed says that objects can be found by this field of their class.
+	Indexed bool
+	// Velocity indexes the field of the same class that holds this one's change
+	// in a second, or is -1.
+	Velocity int
 
 	declaresDefault bool
 }
@@ -176,6 +188,8 @@ type Shape struct {
 	Length int
 	// Precision is the step to which a float may be rounded for clients, or 0.
 	Precision float64
+	// Wraps says that a float's two bounds are one point, as for an angle.
+	Wraps bool
 
 	Fields []*Field // KindStruct
 	Values []string // KindEnum
@@ -212,6 +226,10 @@ type Shape struct {
 	steps []step
 	flat  bool
 }
+
+// FloatBounds returns the least and the most that a float, or each part of a
+// vector, may be.
+func (s *Shape) FloatBounds() (least, most float64) { return s.least, s.most }
 
 // kinds describes each Kind: its name in a schema, its canonical size if that
 // is fixed, and the format byte that starts its canonical form.

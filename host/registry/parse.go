@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/thwonk-host/thwonk/abi"
 )
@@ -131,7 +130,7 @@ func (p *parser) declare(e *element) {
 		}
 		return
 	}
-	t := &Type{Name: p.qualify(name), Schema: p.schema, Doc: doc(e), Line: e.line, Retired: p.retired(e), Key: -1, IsClass: e.tag == "class"}
+	t := &Type{Name: p.qualify(name), Schema: p.schema, Doc: doc(e), Line: e.line, Retired: p.retired(e), Key: -1, Position: -1, IsClass: e.tag == "class"}
 	for _, each := range was {
 		t.Was = append(t.Was, p.qualify(each))
 	}
@@ -167,6 +166,10 @@ func (p *parser) define(e *element) {
 		}
 		if e.has("key") && p.err == nil {
 			p.linkKey(e, t)
+		}
+		if t.IsClass && p.err == nil {
+			p.linkPosition(e, t)
+			p.linkVelocities(e, t)
 		}
 	}
 }
@@ -236,37 +239,6 @@ func (p *parser) linkReply(e *element) {
 			p.fail(e, "a request and its reply must arrive, but the delivery of %s is %s; use ordered or unordered", each.Name, each.Delivery)
 		}
 	}
-}
-
-// group declares one of t's groups, or reopens it so that a field can be
-// appended to the class and still join it.
-func (p *parser) group(e *element, t *Type) *Group {
-	name, _ := p.name(e)
-	g := &Group{Name: name, To: audienceNames[p.choice(e, "to", audienceNames...)], Line: e.line}
-	if e.has("resend") {
-		var err error
-		if g.Resend, err = time.ParseDuration(e.get("resend")); err != nil || g.Resend <= 0 {
-			p.fail(e, `resend cannot be %s; use a time above zero with its unit, such as "50ms" or "2s"`, quote(e.get("resend")))
-		}
-	}
-	if len(e.children) == 0 {
-		p.fail(e, "the group %q has no fields; put some inside it or remove it", name)
-	}
-	for _, first := range t.Groups {
-		if first.Name == name {
-			if e.has("to") && g.To != first.To || e.has("resend") && g.Resend != first.Resend {
-				p.fail(e, "the group %q has other settings on line %d; to add fields to it, give only its name", name, first.Line)
-			}
-			return first
-		}
-	}
-	if !e.has("to") {
-		p.fail(e, `the group %q has no audience; add to="..." with one of %s`, name, strings.Join(audienceNames, ", "))
-	}
-	if t.Groups = append(t.Groups, g); len(t.Groups) > MaxGroups {
-		p.fail(e, "%s has more than %d groups; merge some", t.Name, MaxGroups)
-	}
-	return g
 }
 
 // inverse is a field of a class that names its other end.

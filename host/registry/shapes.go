@@ -214,12 +214,13 @@ func (s *Shape) appendLayout(b []byte) []byte {
 
 // field builds the next field of parent.
 func (p *parser) field(e *element, parent *Shape, owner *Type) *Field {
-	f := &Field{Doc: doc(e), Line: e.line, Retired: p.retired(e)}
+	f := &Field{Doc: doc(e), Line: e.line, Retired: p.retired(e), Velocity: -1}
 	f.Name, f.Was = p.place(e, parent, len(parent.Fields))
 	if f.Shape = p.fieldShape(e); p.err != nil {
 		return f
 	}
 	inClass := owner != nil && owner.IsClass
+	p.classAttributes(e, f, inClass)
 	if f.Shape.Kind == KindOwnsMany && !inClass {
 		p.fail(e, `only a class can own objects; use type="list" of="ref" here`)
 	}

@@ -126,6 +126,9 @@ func (w *xmlWriter) messageOrClass(t *Type) {
 	if t.Key >= 0 && (t.IsClass || w.style == compactStyle) {
 		w.set("key", t.Body.Fields[t.Key].Name)
 	}
+	if t.Position >= 0 && w.style == compactStyle {
+		w.set("position", t.Body.Fields[t.Position].Name)
+	}
 	if t.PerAccount {
 		w.set("scope", "account")
 	}
@@ -155,18 +158,34 @@ func (w *xmlWriter) fields(fields []*Field) {
 				w.end()
 			}
 			if group = f.Group; group != nil {
-				w.startNamed("group", group.Name, nil, false)
-				w.set("to", group.To)
-				w.setUnless("resend", group.Resend.String(), "0s")
+				w.group(group)
 			}
 		}
 		w.field(f)
+		if w.style == compactStyle {
+			w.setUnless("index", strconv.FormatBool(f.Indexed), "false")
+			if f.Velocity >= 0 {
+				w.set("velocity", fields[f.Velocity].Name)
+			}
+		}
+		w.end()
 	}
 	if group != nil {
 		w.end()
 	}
 }
 
+func (w *xmlWriter) group(g *Group) {
+	w.startNamed("group", g.Name, nil, false)
+	w.set("to", g.To)
+	w.setUnless("resend", g.Resend.String(), "0s")
+	w.setUnless("priority", strconv.Itoa(g.Priority), "1")
+	if g.Radius > 0 && g.Radius != DefaultRadius {
+		w.set("radius", KindFloat32.formatFloat(g.Radius))
+	}
+}
+
+// field leaves its element open.
 func (w *xmlWriter) field(f *Field) {
 	w.startNamed("field", f.Name, f.Was, f.Retired)
 	s := f.Shape
@@ -185,10 +204,15 @@ func (w *xmlWriter) field(f *Field) {
 		w.setUnless("max", kind.formatInteger(s.high), kind.formatInteger(high))
 	case kind.hasFloats():
 		least, most := floatRange(kind)
-		w.setUnless("min", kind.formatFloat(s.least), kind.formatFloat(least))
-		w.setUnless("max", kind.formatFloat(s.most), kind.formatFloat(most))
+		impliedMin, impliedMax := kind.formatFloat(least), kind.formatFloat(most)
+		if s.Wraps && w.style == compactStyle {
+			impliedMin, impliedMax = "", ""
+		}
+		w.setUnless("min", kind.formatFloat(s.least), impliedMin)
+		w.setUnless("max", kind.formatFloat(s.most), impliedMax)
 		if w.style == compactStyle {
 			w.setUnless("precision", KindFloat64.formatFloat(s.Precision), "0")
+			w.setUnless("wrap", strconv.FormatBool(s.Wraps), "false")
 		}
 	case s.Related != nil:
 		w.set("related", unqualified(s.Related.Name))
@@ -199,7 +223,6 @@ func (w *xmlWriter) field(f *Field) {
 	if f.declaresDefault {
 		w.set("default", f.defaultText())
 	}
-	w.end()
 }
 
 func (w *xmlWriter) shapeName(s *Shape, attribute, lengthAttribute string) {
