@@ -150,14 +150,14 @@ func TestStopwatch(t *testing.T) {
 func TestSlowStartIsNotHeldToTheCallDeadline(t *testing.T) {
 	module := tiny("", asm.Func{Export: abi.ExportInitialize, Locals: 1, Body: times(50_000_000, 0, "")})
 	m := compile(t, newSandbox(t, Limits{Deadline: millisecond, StartDeadline: time.Minute}), module.Bytes())
-	for _, want := range []int{0, 1} { // the first instance was made by Compile
+	for range 2 { // the first instance was made by Compile
 		calls := 0
 		g, err := m.Start(func() { calls++ })
 		if err != nil {
 			t.Fatal(err)
 		}
 		g.Close()
-		equal(t, calls, want)
+		equal(t, calls, 1)
 	}
 }
 

@@ -17,6 +17,8 @@ type Module struct {
 	log      *pluginLog
 	// initialBytes is the size at which memory starts.
 	initialBytes uint64
+	// startedSlowly says that the spare's start-up outlasted one call's deadline.
+	startedSlowly bool
 
 	mu sync.Mutex
 	// spare is the instance that gave the manifest, until Start takes it.
@@ -32,6 +34,10 @@ func (m *Module) Manifest() *abi.Manifest { return m.manifest }
 // Start makes a fresh instance, which the caller must close.
 func (m *Module) Start(slow func()) (abi.Guest, error) {
 	if spare := m.swapSpare(nil); spare != nil {
+		// This may be the caller's only instance, and so its only warning.
+		if m.startedSlowly && slow != nil {
+			slow()
+		}
 		return spare, nil
 	}
 	in, _, err := m.start(slow)
@@ -43,7 +49,7 @@ func (m *Module) Start(slow func()) (abi.Guest, error) {
 
 // describe reads the manifest from a first instance.
 func (m *Module) describe() error {
-	in, manifest, err := m.start(nil)
+	in, manifest, err := m.start(func() { m.startedSlowly = true })
 	if err != nil {
 		return err
 	}
