@@ -98,7 +98,7 @@ func (c *Conn) sendReason(now Time) {
 // discard fails every message that is still on its way.
 func (c *Conn) discard() {
 	c.out.each(func(m *outgoing) { c.settle(m, c.reason) })
-	c.out.resends, c.out.copies = ring[piece]{}, ring[earlyCopy]{}
+	c.out.resends, c.out.copies, c.out.lastTries = ring[piece]{}, ring[earlyCopy]{}, ring[lastTry]{}
 	c.out.trim()
 	c.flight = flight{next: c.flight.next, largestAcked: c.flight.largestAcked, loss: c.flight.loss}
 }

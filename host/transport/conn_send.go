@@ -12,7 +12,7 @@ const defaultMaxInterval = 2 * time.Second
 // Send queues a message for the next [Hub.Flush]. It fails if the message is
 // invalid, or with the connection's [Reason] if that is closing or closed. A
 // message that would take [Conn.Queued] past the limit closes the connection:
-// ask [Conn.HasRoom] first to wait instead.
+// ask [Conn.HasRoom] first to wait instead. An Unreliable one is dropped.
 func (c *Conn) Send(message Message) error {
 	if err := message.check(); err != nil {
 		return err
@@ -50,11 +50,20 @@ func (c *Conn) enqueue(message *Message, shared *buffer, t *tracker) error {
 		c.enqueueUntracked(m)
 		return nil
 	}
-	if o.queued+int(m.cost) > c.endpoint.config.MaxQueue {
+	overflows := o.queued+int(m.cost) > c.endpoint.config.MaxQueue
+	switch {
+	case m.expendable() && (overflows || c.linkLost || o.expendable >= maxUntracked):
+		m.dropPayload()
+		o.release(m)
+		c.endpoint.drop(DropUnreliable)
+		return nil
+	case overflows:
 		m.dropPayload()
 		o.release(m)
 		c.abort(CodeOverflow, fmt.Sprintf("the receiver fell more than %d bytes behind", c.endpoint.config.MaxQueue))
 		return c.reason
+	case m.expendable():
+		o.expendable += int(m.cost)
 	}
 	o.queued += int(m.cost)
 	if t != nil {
@@ -131,6 +140,8 @@ func (c *Conn) settle(m *outgoing, err error) {
 	}
 	if m.state != waiting {
 		o.started -= int(m.cost)
+	} else if m.expendable() {
+		o.expendable -= int(m.cost)
 	}
 	m.state = settled
 	o.release(m)
@@ -175,7 +186,7 @@ func (c *Conn) pieceAcked(p piece) {
 	}
 }
 
-func (c *Conn) pieceLost(p piece) {
+func (c *Conn) pieceLost(p piece, sentAt Time) {
 	m := p.message
 	switch {
 	case m.state == withdrawn && p.part != skipPart:
@@ -185,9 +196,35 @@ func (c *Conn) pieceLost(p piece) {
 		c.resend(p)
 	case m.timed(), m.large == nil && m.flying > 0: // its timer or its other copy decides
 	case m.isLastTry(int(p.tries)):
-		c.withdraw(m, ErrUnconfirmed)
+		m.hold()
+		c.out.lastTries.push(lastTry{piece: p, failAt: sentAt.Add(c.rtt.timeout())})
 	default:
 		c.resend(p)
+	}
+}
+
+// lastTry is a piece that seems lost and will not be resent. It may only have
+// been overtaken, so its message fails no sooner than one interval after it left.
+type lastTry struct {
+	piece
+	failAt Time
+}
+
+func (o *outbox) graceEndsAt() Time {
+	if o.lastTries.size == 0 {
+		return Never
+	}
+	return o.lastTries.at(0).failAt
+}
+
+// endGrace fails the messages whose last tries are still unacknowledged.
+func (c *Conn) endGrace(now Time) {
+	for c.out.graceEndsAt() <= now {
+		try := c.out.lastTries.pop()
+		if try.needed() {
+			c.withdraw(try.message, ErrUnconfirmed)
+		}
+		c.out.release(try.message)
 	}
 }
 

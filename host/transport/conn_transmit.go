@@ -36,6 +36,7 @@ func (c *Conn) expire(now Time) {
 	}
 	c.detectLoss(now)
 	c.endIntervals(now)
+	c.endGrace(now)
 	if now.Sub(c.trimmedAt) >= trimEvery {
 		c.trim(now)
 	}
@@ -82,7 +83,7 @@ func (c *Conn) transmit(now Time) Time {
 		return Never
 	}
 	next := min(c.history.ackBy, c.lossAt(), c.pingAt(), c.silenceAt(), c.pacedUntil,
-		c.out.copyAt(), c.out.timers.next(), c.admitBy)
+		c.out.copyAt(), c.out.timers.next(), c.out.graceEndsAt(), c.admitBy)
 	if c.state == draining {
 		next = min(next, c.closeAt)
 	}

@@ -304,3 +304,26 @@ func TestThousandMessagesAtJoinOnALongReorderingLink(t *testing.T) {
 		}
 	}
 }
+
+func TestLargeUnreliableMessagesAreDroppedRatherThanOverflow(t *testing.T) {
+	for name, conditions := range map[string]netsim.Conditions{
+		"outage": {Loss: 1},
+		"narrow": {Latency: 25 * ms, Bandwidth: 50_000, Queue: 100 * ms},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, p := connected(t, clean)
+			p.set(conditions)
+			p.client.onMessage = func([]byte) {}
+			for n := range 600 {
+				r.send(p.server, transport.Message{Body: numbered(n, 16<<10), Delivery: transport.Unreliable})
+				r.Run(33 * ms)
+			}
+			p.set(clean)
+			r.until("the queue drains", time.Minute, func() bool { return p.server.Queued() == 0 })
+			p.client.onMessage = nil
+			r.send(p.server, transport.Message{Body: numbered(0, 1<<20), Delivery: transport.Unreliable})
+			r.until("the next arrives", time.Minute, func() bool { return len(p.client.got) > 0 })
+			wantNumbered(t, p.client.got, 1, 1<<20)
+		})
+	}
+}

@@ -15,11 +15,12 @@ const maxOvertake = 256 << 10
 
 // outbox has every message that a connection has yet to settle.
 type outbox struct {
-	filled    uint32 // a bit for each list that is not empty
-	turn      int    // the list that the next packet starts with
-	queued    int    // the cost of all messages but the untracked
-	untracked int
-	started   int // the cost of those with an ID
+	filled     uint32 // a bit for each list that is not empty
+	turn       int    // the list that the next packet starts with
+	queued     int    // the cost of all messages but the untracked
+	untracked  int
+	started    int // the cost of those with an ID
+	expendable int // the cost of the expendable ones that have none yet
 
 	peerTaken int       // how much of its window the peer last said was taken
 	blocked   bool      // a message waits for that window
@@ -29,10 +30,11 @@ type outbox struct {
 	spare  *outgoing // linked by next
 	spares int
 
-	resends ring[piece]
-	copies  ring[earlyCopy]
-	timers  timerQueue[*outgoing]
-	latest  map[uint64]*outgoing
+	resends   ring[piece]
+	copies    ring[earlyCopy]
+	lastTries ring[lastTry]
+	timers    timerQueue[*outgoing]
+	latest    map[uint64]*outgoing
 
 	lists  [lists]struct{ head, tail *outgoing }
 	nextID [idSpaces]int64
@@ -114,6 +116,9 @@ func (o *outbox) start(m *outgoing) {
 	m.state, m.id = started, o.nextID[space]
 	o.nextID[space]++
 	o.started += int(m.cost)
+	if m.expendable() {
+		o.expendable -= int(m.cost)
+	}
 	if o.starved == m {
 		o.starved = nil
 	} else if o.starved != nil {
@@ -143,6 +148,7 @@ func (o *outbox) trim() {
 	}
 	o.resends.trim()
 	o.copies.trim()
+	o.lastTries.trim()
 	if o.queued == 0 {
 		o.timers, o.latest = nil, nil
 	}

@@ -77,6 +77,9 @@ func (m *outgoing) live() bool     { return m.state <= started }
 func (m *outgoing) timed() bool    { return m.tracker != nil && m.tracker.timed }
 func (m *outgoing) consults() bool { return m.tracker != nil && m.tracker.consults }
 
+// expendable tells whether m is Unreliable, and has an ID only because it is large.
+func (m *outgoing) expendable() bool { return m.once && m.tracker == nil && m.large != nil }
+
 func (m *outgoing) mustConsult() bool { return m.consults() && !m.tracker.cleared }
 
 func (m *outgoing) hold() *outgoing {

@@ -209,7 +209,7 @@ func (c *Conn) loseOldest(now Time) {
 	for i := range p.count {
 		carried := *f.pieces.at(i)
 		carried.message.flying--
-		c.pieceLost(carried)
+		c.pieceLost(carried, p.sentAt)
 		f.mourned.push(mournedPiece{piece: carried, number: number, sentAt: p.sentAt})
 	}
 	f.mourned.push(mournedPiece{number: number, sentAt: p.sentAt, size: p.size, passed: number < f.largestAcked})

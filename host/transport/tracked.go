@@ -38,7 +38,7 @@ type Tracking struct {
 
 	// Interval is the wait after the first try. It doubles after each, up to
 	// MaxInterval (default 2 s, or Interval if that is more). If both are zero
-	// the wait follows the round trip, and ends early when the loss is evident.
+	// the wait follows the round trip, and all but the last ends early on a loss.
 	Interval, MaxInterval time.Duration
 	// Tries is the most transmissions, after which one more interval passes
 	// before Fail. Zero means until the connection closes; 1 means no resend,

@@ -362,3 +362,25 @@ func TestCallbacksMayCallBack(t *testing.T) {
 	wantTexts(t, p.client.texts(), "kept", "from Approve", "from Ack")
 	wantCode(t, p.client, transport.CodeNormal)
 }
+
+func TestLastTryGetsItsGraceWhenPacketsOvertakeIt(t *testing.T) {
+	r, p := connected(t, netsim.Conditions{Latency: 25 * ms, Jitter: 30 * ms})
+	const count = 300
+	acked, failed := 0, 0
+	for n := range count {
+		_, err := r.worker.Track(transport.To(p.server.Conn), transport.Message{Body: numbered(n, 600)}, transport.Tracking{
+			Tries: 1,
+			Ack:   func(any, *transport.Conn) { acked++ },
+			Fail:  func(any, *transport.Conn, error) { failed++ },
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.Run(10 * ms)
+	}
+	r.Run(time.Second)
+	if acked != count {
+		t.Fatalf("on a link that loses nothing, %d sends were acknowledged and %d failed", acked, failed)
+	}
+	wantNumbered(t, p.client.got, count, 600)
+}
