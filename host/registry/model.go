@@ -29,6 +29,7 @@ type Schema struct {
 	types  map[string]*Type // by current and former name
 	text   string
 	digest digest // of all that the compatibility rules look at
+	public func() (*Schema, error)
 }
 
 // Type finds a message or a class, retired or not, by its current or a former
@@ -58,6 +59,8 @@ type Type struct {
 	// or the stream of a message whose delivery is Latest.
 	Key     int
 	IsClass bool
+	// Persist says that a class's objects are stored, or the timers that carry a message.
+	Persist bool
 
 	// FromClient and FromPlugins open a message to senders other than its own
 	// plugin and the operator.
@@ -73,6 +76,9 @@ type Type struct {
 	// Position indexes the vec2 or vec3 field that says where a class's objects
 	// are, or is -1.
 	Position int
+	// Layout, in a schema from Public, names what clients know of a class. It
+	// is zero for a class of which they know only the name.
+	Layout uint64
 }
 
 // Delivery is how a message crosses the network.
@@ -97,7 +103,9 @@ type Group struct {
 	Radius float64
 	// Priority is the group's share of a link that cannot carry everything.
 	Priority int
-	Line     int
+	// Lazy says that changes to the group are stored in time, but never waited for.
+	Lazy bool
+	Line int
 }
 
 // Field is a member of a message, a class or a struct. Its position is its

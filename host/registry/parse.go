@@ -109,6 +109,7 @@ func buildSchema(file, name string, root *element) (*Schema, error) {
 		return nil, errorAt(file, 1, tooLongFormat, len(s.text), MaxSchemaBytes)
 	}
 	s.digest = sha256.Sum256([]byte(s.render(lockStyle)))
+	s.public = sync.OnceValues(s.buildPublic)
 	return s, nil
 }
 
@@ -170,6 +171,7 @@ func (p *parser) define(e *element) {
 		if t.IsClass && p.err == nil {
 			p.linkPosition(e, t)
 			p.linkVelocities(e, t)
+			t.Layout = p.integer(e, "layout", KindUint64, 0)
 		}
 	}
 }

@@ -100,17 +100,21 @@ func (w *xmlWriter) schema(s *Schema) {
 	}
 	w.startNamed("schema", s.Name, nil, false)
 	for _, shape := range shapes {
-		w.startNamed(shape.Kind.String(), shape.Name, nil, false)
-		for _, value := range shape.Members {
-			w.startNamed("value", value.Name, value.Was, value.Retired)
-			w.end()
-		}
-		w.fields(shape.Fields)
-		w.end()
+		w.structOrEnum(shape)
 	}
 	for _, t := range types {
 		w.messageOrClass(t)
 	}
+	w.end()
+}
+
+func (w *xmlWriter) structOrEnum(shape *Shape) {
+	w.startNamed(shape.Kind.String(), shape.Name, nil, false)
+	for _, value := range shape.Members {
+		w.startNamed("value", value.Name, value.Was, value.Retired)
+		w.end()
+	}
+	w.fields(shape.Fields)
 	w.end()
 }
 
@@ -128,6 +132,9 @@ func (w *xmlWriter) messageOrClass(t *Type) {
 	}
 	if t.Position >= 0 && w.style == compactStyle {
 		w.set("position", t.Body.Fields[t.Position].Name)
+	}
+	if w.style == compactStyle {
+		w.setUnless("layout", strconv.FormatUint(t.Layout, 10), "0")
 	}
 	if t.PerAccount {
 		w.set("scope", "account")

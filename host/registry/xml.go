@@ -16,8 +16,8 @@ import (
 // contain itself, which bounds the nesting of a file.
 var grammar = map[string]struct{ attributes, children []string }{
 	"schema":  {strings.Fields("name doc"), strings.Fields("message class struct enum")},
-	"message": {strings.Fields("name doc was retired from delivery lane reply key"), []string{"field"}},
-	"class":   {strings.Fields("name doc was retired key scope position"), []string{"field", "group"}},
+	"message": {strings.Fields("name doc was retired from delivery lane reply key persist"), []string{"field"}},
+	"class":   {strings.Fields("name doc was retired key scope position layout"), []string{"field", "group"}},
 	"struct":  {strings.Fields("name doc was"), []string{"field"}},
 	"enum":    {strings.Fields("name doc was"), []string{"value"}},
 	"value":   {strings.Fields("name doc was retired"), nil},

@@ -1,0 +1,222 @@
+package replication
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// wordBits is the most bits that one 64-bit load or store moves at any offset.
+const wordBits = 56
+
+func lowBits(v uint64, width int) uint64 { return v & (1<<(uint(width)&63) - 1) }
+
+// bitWriter packs numbers lowest bit first. Lowering n takes back what was written.
+type bitWriter struct {
+	buf []byte
+	n   int
+}
+
+// put writes up to wordBits bits. v must have no higher bit set.
+func (w *bitWriter) put(v uint64, width int) {
+	if w.n>>3+8 > len(w.buf) {
+		w.grow()
+	}
+	b, used := w.buf[w.n>>3:], uint(w.n&7)
+	binary.LittleEndian.PutUint64(b, uint64(b[0])&(1<<used-1)|v<<used)
+	w.n += width
+}
+
+func (w *bitWriter) grow() { w.buf = append(w.buf, make([]byte, len(w.buf)+2*MaxPacket)...) }
+
+func (w *bitWriter) flag(set bool) bool {
+	var v uint64
+	if set {
+		v = 1
+	}
+	w.put(v, 1)
+	return set
+}
+
+// fixed writes up to 64 bits.
+func (w *bitWriter) fixed(v uint64, width int) {
+	if width > wordBits {
+		w.put(lowBits(v, 32), 32)
+		v, width = v>>32, width-32
+	}
+	w.put(v, width)
+}
+
+// countCode returns the Exp-Golomb code of order 2, which suits numbers that are mostly small.
+func countCode(n uint32) (code uint64, width int) {
+	x := uint64(n) + 4
+	top := uint(bits.Len64(x)-1) & 63
+	return ((x^1<<top)<<1 | 1) << ((top - 2) & 63), int(2*top - 1)
+}
+
+func (w *bitWriter) count(n uint32) { w.fixed(countCode(n)) }
+
+// wide writes any number after its width.
+func (w *bitWriter) wide(v uint64) {
+	width := bits.Len64(v | 1)
+	w.put(uint64(width-1), 6)
+	w.fixed(v, width)
+}
+
+func (w *bitWriter) data(b []byte) {
+	for ; len(b) >= 8; b = b[wordBits/8:] {
+		w.put(lowBits(binary.LittleEndian.Uint64(b), wordBits), wordBits)
+	}
+	for _, c := range b {
+		w.put(uint64(c), 8)
+	}
+}
+
+func (w *bitWriter) sized(b []byte) {
+	w.count(uint32(len(b)))
+	w.data(b)
+}
+
+// bytes returns what was written, padded with zeros.
+func (w *bitWriter) bytes() []byte {
+	w.put(0, 0)
+	return w.buf[:(w.n+7)>>3]
+}
+
+// bitReader reads what bitWriter wrote. Past the end it gives zeros and fails.
+type bitReader struct {
+	buf    []byte
+	n      int
+	failed bool
+}
+
+func (r *bitReader) left() int { return 8*len(r.buf) - r.n }
+
+func (r *bitReader) get(width int) uint64 {
+	if width > wordBits {
+		return r.get(32) | r.get(width-32)<<32
+	}
+	if r.failed = r.failed || width > r.left(); r.failed {
+		return 0
+	}
+	var word [8]byte
+	copy(word[:], r.buf[r.n>>3:])
+	v := binary.LittleEndian.Uint64(word[:]) >> (r.n & 7)
+	r.n += width
+	return lowBits(v, width)
+}
+
+func (r *bitReader) flag() bool { return r.get(1) == 1 }
+
+func (r *bitReader) count() int {
+	width := 2
+	for !r.flag() {
+		if width++; width > 30 {
+			r.failed = true
+			return 0
+		}
+	}
+	return int(1<<width|r.get(width)) - 4
+}
+
+func (r *bitReader) wide() uint64 { return r.get(int(r.get(6)) + 1) }
+
+// sized appends a string of bytes that follows its length.
+func (r *bitReader) sized(dst []byte) []byte {
+	n := r.count()
+	if n > r.left()/8 {
+		r.failed = true
+		return dst
+	}
+	for ; n >= 7; n -= 7 {
+		dst = binary.LittleEndian.AppendUint64(dst, r.get(wordBits))[:len(dst)+7]
+	}
+	for range n {
+		dst = append(dst, byte(r.get(8)))
+	}
+	return dst
+}
+
+// slotSet is a set of a viewer's slots.
+type slotSet struct {
+	words []uint64
+	// any is false only if the set is empty.
+	any bool
+	// cursor is the slot at which a sweep that ran out of room goes on.
+	cursor uint32
+}
+
+func (s *slotSet) add(slot uint32) {
+	s.words[slot>>6] |= 1 << (slot & 63)
+	s.any = true
+}
+
+// sweep removes slots in rising order, from the cursor round to the cursor,
+// until take refuses one.
+func (s *slotSet) sweep(take func(slot uint32) bool) {
+	for s.any {
+		from := s.cursor
+		s.cursor, s.any = 0, from > 0
+		skip := ^uint64(0) << (from & 63)
+		for i := int(from >> 6); i < len(s.words); i++ {
+			for word := s.words[i] & skip; word != 0; word &= word - 1 {
+				slot := uint32(i<<6 + bits.TrailingZeros64(word))
+				if !take(slot) {
+					s.cursor, s.any = slot, true
+					return
+				}
+				s.words[i] &^= word & -word
+			}
+			skip = ^uint64(0)
+		}
+	}
+}
+
+// queue is first in, first out, and keeps its memory.
+type queue[T any] struct {
+	items []T
+	head  int
+}
+
+func (q *queue[T]) all() []T    { return q.items[q.head:] }
+func (q *queue[T]) size() int   { return len(q.items) - q.head }
+func (q *queue[T]) push(item T) { q.items = append(q.items, item) }
+
+func (q *queue[T]) pop() T {
+	item := q.items[q.head]
+	clear(q.items[q.head : q.head+1])
+	if q.head++; 2*q.head >= len(q.items) {
+		n := copy(q.items, q.all())
+		clear(q.items[n:])
+		q.items, q.head = q.items[:n], 0
+	}
+	return item
+}
+
+// swapOut removes an element by moving the last into its place.
+func swapOut[T any](list []T, i int) []T {
+	last := len(list) - 1
+	list[i] = list[last]
+	clear(list[last:])
+	return list[:last]
+}
+
+// maxSpare bounds each list of things that are kept for reuse.
+const maxSpare = 256
+
+// spares keeps things for reuse.
+type spares[T any] []*T
+
+func (s *spares[T]) get() *T {
+	if len(*s) == 0 {
+		return new(T)
+	}
+	item := (*s)[len(*s)-1]
+	*s = swapOut(*s, len(*s)-1)
+	return item
+}
+
+func (s *spares[T]) put(item *T, most int) {
+	if len(*s) < most {
+		*s = append(*s, item)
+	}
+}

@@ -1,0 +1,198 @@
+package replication
+
+import "math/bits"
+
+// stream is how much of one group a client has. The group is dirty while its
+// version is not the one sent.
+type stream struct {
+	// sent and acked are versions, or 0 for none.
+	sent, acked uint32
+}
+
+// inlineStreams is how many of an object's streams are in its entry.
+const inlineStreams = 2
+
+// entry is the part of a slot that an ordinary update touches. It is half a cache line.
+type entry struct {
+	object  *object
+	streams [inlineStreams]stream
+	visible uint32
+	// usual says that the head is acknowledged and that no group is lost or large.
+	usual bool
+}
+
+// detail is the rest of a slot.
+type detail struct {
+	// head is the stream of the object's identity and visible groups, and version its version.
+	head    stream
+	version uint32
+	// born is the first packet that can use the slot for this object and layout,
+	// and shown the first that told of it since it was last out of view.
+	born, shown uint32
+	// told says that a head has been sent, and absent that the last was a removal.
+	told, absent bool
+	// tenant counts the objects that have had the slot.
+	tenant uint32
+	// near masks the groups that are in reach, lost those whose last packet was
+	// lost, and large those that wait for a transfer or are in one.
+	near, lost, large uint32
+	// ranked and awaiting mask the groups in the backlog and in the queue for
+	// transfers. Like those places, they outlast a tenant.
+	ranked, awaiting uint32
+	// since has, for each group, the first packet since it was last hidden.
+	since   []uint32
+	streams []stream
+	actions int
+	watcher int
+}
+
+// coolingSlot is free once the fate of every packet before until is known.
+type coolingSlot struct{ slot, until uint32 }
+
+func (v *Viewer) stream(slot uint32, group int) *stream {
+	if group < inlineStreams {
+		return &v.entries[slot].streams[group]
+	}
+	return &v.details[slot].streams[group-inlineStreams]
+}
+
+func (v *Viewer) classify(slot uint32) {
+	d := &v.details[slot]
+	v.entries[slot].usual = d.head.acked == d.version && d.lost|d.large == 0
+}
+
+// review decides which groups of an object the viewer sees, now that some have
+// come within reach or gone out of it.
+func (v *Viewer) review(o *object, entered, left uint32) {
+	c, visible := &o.kind.class, entered
+	slot, known := v.slots[o.id]
+	if known {
+		visible |= v.details[slot].near &^ left
+	}
+	near := visible
+	if !o.removed {
+		visible |= c.room
+		if o.owner.circle == v.account && v.account != nil {
+			visible |= c.owner
+		}
+		if c.set != 0 && v.sets[o.set.circle] {
+			visible |= c.set
+		}
+	}
+	if !known {
+		if visible == 0 {
+			return
+		}
+		slot = v.bind(o)
+	}
+	v.details[slot].near = near
+	if visible != v.entries[slot].visible {
+		v.setVisible(slot, visible)
+	}
+}
+
+func (v *Viewer) setVisible(slot, visible uint32) {
+	e, d := &v.entries[slot], &v.details[slot]
+	hidden := e.visible &^ visible
+	for m := e.visible ^ visible; m != 0; m &= m - 1 {
+		g := bits.TrailingZeros32(m)
+		*v.stream(slot, g), d.since[g] = stream{}, v.next
+	}
+	if d.large&hidden != 0 {
+		v.cancelTransfers(slot, hidden)
+	}
+	d.lost, d.large, d.version = d.lost&visible, d.large&visible, max(d.version+1, 1)
+	e.visible, e.usual = visible, false
+	e.object.watchers[d.watcher].visible = visible
+	if !v.releaseIfDone(slot) {
+		v.fresh.add(slot)
+		v.rouse()
+	}
+}
+
+// bind gives an object a slot.
+func (v *Viewer) bind(o *object) (slot uint32) {
+	for v.cooling.size() > 0 && !after(v.cooling.all()[0].until, v.oldest) {
+		v.free = append(v.free, v.cooling.pop().slot)
+	}
+	if last := len(v.free) - 1; last >= 0 {
+		slot, v.free = v.free[last], v.free[:last]
+	} else {
+		slot = uint32(len(v.entries))
+		v.entries, v.details = append(v.entries, entry{}), append(v.details, detail{})
+		if slot%64 == 0 {
+			v.dirty.words, v.fresh.words, v.urgent.words = append(v.dirty.words, 0), append(v.fresh.words, 0), append(v.urgent.words, 0)
+		}
+	}
+	d := &v.details[slot]
+	*d = detail{tenant: d.tenant, ranked: d.ranked, awaiting: d.awaiting, since: d.since, streams: d.streams, absent: true, watcher: len(o.watchers)}
+	v.entries[slot].object, v.slots[o.id] = o, slot
+	o.watchers = append(o.watchers, watcher{viewer: v, slot: slot})
+	v.rebind(slot)
+	return slot
+}
+
+// rebind readies a slot, in which nothing is visible, for its object's layout.
+func (v *Viewer) rebind(slot uint32) {
+	d, groups := &v.details[slot], len(v.entries[slot].object.groups)
+	d.born, d.since = v.next, zeroed(d.since, groups)
+	d.streams = zeroed(d.streams, max(0, groups-inlineStreams))
+}
+
+func zeroed[T any](list []T, n int) []T {
+	if n > cap(list) {
+		return make([]T, n)
+	}
+	clear(list[:n])
+	return list[:n]
+}
+
+// releaseIfDone frees a slot whose client has no more to hear of its object.
+func (v *Viewer) releaseIfDone(slot uint32) bool {
+	d := &v.details[slot]
+	done := v.entries[slot].visible == 0 && d.actions == 0 && (!d.told || d.head.acked == d.version)
+	if done {
+		v.release(slot)
+	}
+	return done
+}
+
+// tidy is releaseIfDone for when the scene is not in the midst of the object's removal.
+func (v *Viewer) tidy(slot uint32) {
+	if o := v.entries[slot].object; v.releaseIfDone(slot) {
+		v.scene.forget(o)
+	}
+}
+
+func (v *Viewer) release(slot uint32) {
+	o, d := v.entries[slot].object, &v.details[slot]
+	last := o.watchers[len(o.watchers)-1]
+	last.viewer.details[last.slot].watcher = d.watcher
+	o.watchers = swapOut(o.watchers, d.watcher)
+	delete(v.slots, o.id)
+	v.entries[slot] = entry{}
+	if d.tenant++; d.told {
+		v.cooling.push(coolingSlot{slot, v.next})
+	} else {
+		v.free = append(v.free, slot)
+	}
+}
+
+// resend makes visible groups dirty whether or not they have changed.
+func (v *Viewer) resend(slot, groups uint32) {
+	for m := groups & v.entries[slot].visible &^ v.details[slot].large; m != 0; m &= m - 1 {
+		v.stream(slot, bits.TrailingZeros32(m)).sent = 0
+		v.dirty.add(slot)
+	}
+}
+
+// unsent masks the visible groups whose present versions have not been sent.
+func (v *Viewer) unsent(slot uint32) (groups uint32) {
+	e := &v.entries[slot]
+	for m := e.visible; m != 0; m &= m - 1 {
+		if g := bits.TrailingZeros32(m); v.stream(slot, g).sent != e.object.groups[g].version {
+			groups |= m & -m
+		}
+	}
+	return groups
+}

@@ -1,0 +1,239 @@
+package replication
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"sync/atomic"
+
+	"github.com/thwonk-host/thwonk/host/registry"
+)
+
+const (
+	// packetBits keeps room for a mark and for the ends of sections.
+	packetBits = 8*MaxPacket - 128
+	// recordBits is the most that a record without a head needs beside its
+	// bodies, and headBits the most that a head adds.
+	recordBits = 96
+	headBits   = 216
+	// maxArenaBits is where the arena starts again. With what one packet can add
+	// it stays within the reach of body.at.
+	maxArenaBits = 8 * 256 << 10
+	// largeBody is the size of any body that needs a transfer.
+	largeBody = 8*pieceBytes + 1
+)
+
+// generations tells apart the contents of all arenas, since scenes share them.
+var generations atomic.Uint64
+
+// packer builds packets. Its arena holds the bodies that have been encoded, so
+// that viewers with the same base share one.
+type packer struct {
+	bitWriter
+	now     Time
+	send    func(*Viewer, []byte, *Receipt)
+	receipt *Receipt
+	// limit is the bit that content may not pass, unless it starts at first.
+	limit, first int
+	// section is the one that is open. Its next record is coded against
+	// slotAfter, the slot after the last, and against lastGroups.
+	section               int
+	slotAfter, lastGroups uint32
+	lastLayout            uint64
+
+	arena      bitWriter
+	generation uint64
+	scratch    []byte
+	chosen     [registry.MaxGroups]body
+}
+
+// body is a group's encoding from one base: so many bits, from a word of the arena on.
+type body struct {
+	base     uint32
+	at, bits uint16
+}
+
+func (p *packer) clearArena() { p.arena.n, p.generation = 0, generations.Add(1) }
+
+func (p *packer) begin(v *Viewer) {
+	if p.arena.n > maxArenaBits {
+		p.clearArena()
+	}
+	p.receipt = v.scene.receipts.get()
+	p.receipt.reset(v, p.now)
+	p.n, p.limit, p.first, p.section, p.lastLayout = 0, packetBits, 0, sectionEnd, 0
+	p.put(lowBits(uint64(v.next), numberBits), numberBits)
+	p.stamp(p.now, v.input)
+}
+
+func (p *packer) stamp(at Time, input uint64) {
+	p.put(lowBits(uint64(at/millisecond), timeBits), timeBits)
+	if p.flag(input != 0) {
+		p.wide(input)
+	}
+}
+
+// budget allows so many more bytes, or one thing of any size.
+func (p *packer) budget(size int) { p.first, p.limit = p.n, min(p.n+8*size, packetBits) }
+
+func (p *packer) fits(size int) bool {
+	return p.n+size <= p.limit || p.n == p.first && p.n+size <= packetBits
+}
+
+// open ends the section that is open and starts another.
+func (p *packer) open(section int) {
+	if p.section == sectionUpdates || p.section == sectionHeaded {
+		p.count(0)
+	}
+	p.put(uint64(section), sectionBits)
+	p.section, p.slotAfter, p.lastGroups = section, 0, 0
+}
+
+// address starts a record and returns the code of its slot.
+func (p *packer) address(section int, slot uint32) (code uint64, width int) {
+	if p.section != section || slot < p.slotAfter {
+		p.open(section)
+	}
+	gap := slot + 1 - p.slotAfter
+	p.slotAfter = slot + 1
+	return countCode(gap)
+}
+
+func (p *packer) bodyOf(o *object, index int, base uint32) body {
+	g := &o.groups[index]
+	if b := g.bodies[base%uint32(len(g.bodies))]; g.generation == p.generation && b.base == base && b.bits != 0 {
+		return b
+	}
+	return p.encodeBody(g, &o.kind.groups[index], base)
+}
+
+func (p *packer) encodeBody(g *group, l *groupLayout, base uint32) body {
+	if g.generation != p.generation {
+		g.generation, g.bodies = p.generation, [len(g.bodies)]body{}
+		g.seal(l, &p.scratch)
+	}
+	start := p.arena.n
+	b := body{base: base, at: uint16(start / 64), bits: largeBody}
+	if l.blobs == 0 || g.blobBytes(base) <= pieceBytes {
+		g.write(&p.arena, l, base)
+		size := p.arena.n - start
+		if p.arena.n = start; size < largeBody {
+			b.bits, p.arena.n = uint16(size), start+(size+63)&^63
+		}
+	}
+	g.bodies[base%uint32(len(g.bodies))] = b
+	return b
+}
+
+func (p *packer) copyBody(b body) {
+	from := p.arena.buf[8*int(b.at):]
+	for left := int(b.bits); left > 0; left, from = left-wordBits, from[wordBits/8:] {
+		width := min(left, wordBits)
+		p.put(lowBits(binary.LittleEndian.Uint64(from), width), width)
+	}
+}
+
+// writeUpdate is writeRecord for an object that has been introduced, with a
+// short cut for the usual case of one small group.
+func (v *Viewer) writeUpdate(p *packer, slot, only uint32) bool {
+	e := &v.entries[slot]
+	if !e.usual {
+		return !v.details[slot].told || v.writeRecord(p, slot, only)
+	}
+	groups := v.unsent(slot) & only
+	if groups == 0 {
+		return true
+	}
+	g := bits.TrailingZeros32(groups)
+	s := v.stream(slot, g)
+	b := p.bodyOf(e.object, g, s.acked)
+	if groups != p.lastGroups || groups != 1<<g || p.section != sectionUpdates || slot < p.slotAfter || p.n+int(b.bits)+recordBits > p.limit {
+		return v.writeRecord(p, slot, groups)
+	}
+	code, width := countCode(slot + 1 - p.slotAfter)
+	p.slotAfter, code, width = slot+1, code|1<<(width&63), width+1
+	if size := int(b.bits); width+size <= wordBits {
+		word := lowBits(binary.LittleEndian.Uint64(p.arena.buf[8*int(b.at):]), size)
+		p.put(code|word<<(width&63), width+size)
+	} else {
+		p.put(code, width)
+		p.copyBody(b)
+	}
+	s.sent = e.object.groups[g].version
+	p.receipt.notes = append(p.receipt.notes, note{streamOf(slot, g), s.sent})
+	return true
+}
+
+func (v *Viewer) writeAll(p *packer, slot uint32) bool { return v.writeRecord(p, slot, ^uint32(0)) }
+
+// writeRecord writes what fits of a slot's head and of the dirty groups among
+// only, and reports whether that was all.
+func (v *Viewer) writeRecord(p *packer, slot, only uint32) (all bool) {
+	e := &v.entries[slot]
+	o := e.object
+	if o == nil {
+		return true
+	}
+	wanted, size, headed, headOwed := v.unsent(slot)&only, recordBits, false, false
+	if d := &v.details[slot]; !e.usual {
+		wanted, headed, headOwed = wanted&^d.large, d.head.acked != d.version, d.head.sent != d.version
+	}
+	if headed {
+		size += headBits
+	}
+	var groups uint32
+	for m := wanted; m != 0; m &= m - 1 {
+		g := bits.TrailingZeros32(m)
+		b := p.bodyOf(o, g, v.stream(slot, g).acked)
+		if b.bits == largeBody {
+			v.awaitTransfer(slot, g)
+			wanted &^= 1 << g
+		} else if p.fits(size + int(b.bits)) {
+			p.chosen[g], groups, size = b, groups|1<<g, size+int(b.bits)
+		}
+	}
+	if groups == 0 && (wanted != 0 || !headOwed || !p.fits(size)) {
+		return wanted == 0 && !headOwed
+	}
+	if headed {
+		p.fixed(p.address(sectionHeaded, slot))
+		if v.writeHead(p, slot); e.visible == 0 {
+			return true
+		}
+	} else {
+		p.fixed(p.address(sectionUpdates, slot))
+	}
+	if !p.flag(groups == p.lastGroups) {
+		p.put(uint64(groups), len(o.groups))
+		p.lastGroups = groups
+	}
+	for m := groups; m != 0; m &= m - 1 {
+		g := bits.TrailingZeros32(m)
+		p.copyBody(p.chosen[g])
+		v.stream(slot, g).sent = o.groups[g].version
+		p.receipt.notes = append(p.receipt.notes, note{streamOf(slot, g), o.groups[g].version})
+	}
+	if !e.usual {
+		v.details[slot].lost &^= groups
+		v.classify(slot)
+	}
+	return groups == wanted
+}
+
+// writeHead says which object has the slot and which of its groups are visible.
+func (v *Viewer) writeHead(p *packer, slot uint32) {
+	e, d := &v.entries[slot], &v.details[slot]
+	p.wide(uint64(v.next - d.born))
+	if p.flag(e.visible != 0) {
+		p.wide(e.object.id)
+		if layout := e.object.kind.public.Layout; !p.flag(layout == p.lastLayout) {
+			p.put(layout, registry.LayoutBits)
+			p.lastLayout = layout
+		}
+		p.put(uint64(e.visible), len(e.object.groups))
+		if d.absent {
+			d.shown = v.next
+		}
+	}
+	d.head.sent, d.told, d.absent = d.version, true, e.visible == 0
+	p.receipt.notes = append(p.receipt.notes, note{streamOf(slot, headGroup), d.version})
+}
