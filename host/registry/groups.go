@@ -21,13 +21,17 @@ func (p *parser) group(e *element, t *Type) *Group {
 	if g.Radius = p.float(e, "radius", KindFloat32, DefaultRadius); g.Radius <= 0 {
 		p.fail(e, `radius must be above zero; give the distance at which the group is seen, such as "80"`)
 	}
+	if g.Lazy = p.choice(e, "lazy", "false", "true") == 1; g.Lazy && !t.Persist {
+		p.fail(e, `the group %q is lazy, but %s is not stored; add persist="true" to the class, or remove lazy`, name, t.Name)
+	}
 	if len(e.children) == 0 {
 		p.fail(e, "the group %q has no fields; put some inside it or remove it", name)
 	}
 	for _, first := range t.Groups {
 		if first.Name == name {
 			if e.has("to") && g.To != first.To || e.has("resend") && g.Resend != first.Resend ||
-				e.has("radius") && g.Radius != first.Radius || e.has("priority") && g.Priority != first.Priority {
+				e.has("radius") && g.Radius != first.Radius || e.has("priority") && g.Priority != first.Priority ||
+				e.has("lazy") && g.Lazy != first.Lazy {
 				p.fail(e, "the group %q has other settings on line %d; to add fields to it, give only its name", name, first.Line)
 			}
 			return first

@@ -104,6 +104,11 @@ func buildSchema(file, name string, root *element) (*Schema, error) {
 			return nil, p.err
 		}
 	}
+	for _, t := range s.Classes {
+		if err := checkRelations(t); err != nil {
+			return nil, err
+		}
+	}
 	s.text = s.render(compactStyle)
 	if len(s.text) > MaxSchemaBytes {
 		return nil, errorAt(file, 1, tooLongFormat, len(s.text), MaxSchemaBytes)
@@ -132,6 +137,7 @@ func (p *parser) declare(e *element) {
 		return
 	}
 	t := &Type{Name: p.qualify(name), Schema: p.schema, Doc: doc(e), Line: e.line, Retired: p.retired(e), Key: -1, Position: -1, IsClass: e.tag == "class"}
+	t.Persist = p.choice(e, "persist", "false", "true") == 1
 	for _, each := range was {
 		t.Was = append(t.Was, p.qualify(each))
 	}
@@ -272,4 +278,18 @@ func (p *parser) linkInverse(link inverse) {
 	}
 	near.Shape.Inverse = index
 	far.Shape.Related, far.Shape.Inverse = link.class, link.index
+}
+
+// checkRelations keeps both ends of a relation in one place and for one lifetime.
+func checkRelations(t *Type) error {
+	for _, f := range t.Body.Fields {
+		switch other := f.Shape.Related; {
+		case f.Shape.Kind != KindOwnsMany && f.Shape.Inverse < 0:
+		case other.PerAccount != t.PerAccount:
+			return errorAt(t.Schema.File, f.Line, "%q joins %s and %s, whose scopes differ; give them one scope, or use a ref with no inverse", f.Name, t.Name, other.Name)
+		case other.Persist != t.Persist:
+			return errorAt(t.Schema.File, f.Line, `%q joins %s and %s, and only one of them is persistent; give persist="true" to both, or use a ref with no inverse`, f.Name, t.Name, other.Name)
+		}
+	}
+	return nil
 }

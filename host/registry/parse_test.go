@@ -34,7 +34,7 @@ const arena = `<schema name="arena">
       <field name="speed" type="float32"/>
     </group>
   </class>
-  <class name="Item" key="code">
+  <class name="Item" key="code" scope="account">
     <field name="carrier" type="ref"/>
     <field name="code" type="string"/>
   </class>
@@ -69,7 +69,7 @@ func TestModel(t *testing.T) {
 			"closed":     !buy.FromClient && !buy.FromPlugins && buy.Delivery == Ordered && buy.Key == -1,
 			"reply":      buy.Reply == s.Type("arena.Bought"),
 			"lengths":    wares.Length == 5 && wares.Key.Length == 9 && wares.Elem.Length == 7,
-			"class":      fighter.IsClass && fighter.PerAccount && !item.PerAccount && item.Key == 1,
+			"class":      fighter.IsClass && fighter.PerAccount && !move.PerAccount && item.Key == 1,
 			"groups":     len(fighter.Groups) == 2 && fields[0].Group == fields[4].Group && fields[2].Group == nil,
 			"audience":   fields[1].Group.To == "owner" && fields[1].Group.Resend == 500*time.Millisecond,
 			"precision":  fields[0].Shape.Precision == 0.02,
@@ -162,7 +162,7 @@ var schemaErrors = [][2]string{
 	{`hello`, `stray text "hello"`},
 	{`<message name="a & b"/>`, `malformed XML|&amp;`},
 	{message(field(`type="string" lngth="3"`)), `no attribute "lngth"; did you mean "length"?`},
-	{class(`persist="true"`, ""), `no attribute "persist"; use one of name, doc`},
+	{class(`durable="true"`, ""), `no attribute "durable"; use one of name, doc`},
 	{`<message name="A" name="B"/>`, `"name" twice`},
 	{`<message/>`, `has no name`},
 	{`<message name="a b"/>`, `"a b" cannot name a <message>`},

@@ -151,6 +151,7 @@ func (w *xmlWriter) messageOrClass(t *Type) {
 		}
 		w.setUnless("from", strings.Join(from, " "), "")
 		w.setUnless("delivery", t.Delivery.String(), Ordered.String())
+		w.setUnless("persist", strconv.FormatBool(t.Persist), "false")
 		w.setUnless("lane", strconv.Itoa(int(t.Lane)), "0")
 	}
 	w.fields(t.Body.Fields)
@@ -187,6 +188,7 @@ func (w *xmlWriter) group(g *Group) {
 	w.set("to", g.To)
 	w.setUnless("resend", g.Resend.String(), "0s")
 	w.setUnless("priority", strconv.Itoa(g.Priority), "1")
+	w.setUnless("lazy", strconv.FormatBool(g.Lazy), "false")
 	if g.Radius > 0 && g.Radius != DefaultRadius {
 		w.set("radius", KindFloat32.formatFloat(g.Radius))
 	}

@@ -17,11 +17,11 @@ import (
 var grammar = map[string]struct{ attributes, children []string }{
 	"schema":  {strings.Fields("name doc"), strings.Fields("message class struct enum")},
 	"message": {strings.Fields("name doc was retired from delivery lane reply key persist"), []string{"field"}},
-	"class":   {strings.Fields("name doc was retired key scope position layout"), []string{"field", "group"}},
+	"class":   {strings.Fields("name doc was retired key scope position layout persist"), []string{"field", "group"}},
 	"struct":  {strings.Fields("name doc was"), []string{"field"}},
 	"enum":    {strings.Fields("name doc was"), []string{"value"}},
 	"value":   {strings.Fields("name doc was retired"), nil},
-	"group":   {strings.Fields("name doc to resend radius priority"), []string{"field"}},
+	"group":   {strings.Fields("name doc to resend radius priority lazy"), []string{"field"}},
 	"field": {strings.Fields(`name type doc was retired default min max precision length
 		of of-length key key-length related inverse index wrap velocity`), nil},
 
