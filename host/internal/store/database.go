@@ -1,0 +1,146 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// mostReaders bounds the connections that Load and Query use at once.
+	mostReaders = 8
+	// readTime ends a read whose connection has gone silent.
+	readTime = 30 * time.Second
+)
+
+// dialect is what differs between the SQL of the two databases.
+type dialect struct {
+	// The types of columns.
+	boolean, integer, unsigned, float, text, blob string
+	// The spellings of literals.
+	floatFormat, blobFormat string
+	// insert starts an INSERT.
+	insert string
+	// clustered follows a table whose key is not one integer.
+	clustered string
+	// numbered says that parameters are $1, $2 and so on.
+	numbered bool
+	// indexedFormat cuts a text down to what an index can hold, if it must.
+	indexedFormat string
+	// addsKeys says that a foreign key can be added to a table that exists.
+	addsKeys bool
+	// exists counts the tables called thwonk_store.
+	exists string
+	// scrub empties the write-ahead log. Its first column says that it could not.
+	scrub string
+}
+
+// bind respells the ? parameters of a statement that has no literals.
+func (d *dialect) bind(query string) string {
+	if !d.numbered {
+		return query
+	}
+	var out strings.Builder
+	for i, part := range strings.Split(query, "?") {
+		if i > 0 {
+			out.WriteString("$" + strconv.Itoa(i))
+		}
+		out.WriteString(part)
+	}
+	return out.String()
+}
+
+// database is the way to one SQLite file or PostgreSQL database.
+type database struct {
+	*dialect
+	// name is safe to log.
+	name             string
+	readers, writers *sql.DB
+	// claim makes a new connection the only one that writes.
+	claim func(ctx context.Context, conn *sql.Conn, wait time.Duration) (session, error)
+}
+
+// session is a driver's quickest way to run statements as one transaction.
+type session interface {
+	run(ctx context.Context, driverConn any, statements []statement) error
+	close()
+}
+
+type statement struct {
+	sql  string
+	args []any
+}
+
+func openDatabase(config Config, readOnly bool) (*database, error) {
+	switch {
+	case config.URL != "":
+		return openPostgres(config.URL)
+	case config.Path != "":
+		return openSQLite(config.Path, readOnly)
+	}
+	return nil, errors.New("the store needs the path of a SQLite file or the URL of a PostgreSQL database")
+}
+
+func (db *database) connectBy(reader, writer driver.Connector) {
+	db.readers, db.writers = sql.OpenDB(reader), sql.OpenDB(writer)
+	db.readers.SetMaxOpenConns(mostReaders)
+	db.readers.SetMaxIdleConns(mostReaders)
+	db.writers.SetMaxIdleConns(0)
+}
+
+func (db *database) close() error { return errors.Join(db.readers.Close(), db.writers.Close()) }
+
+// fault names the store in an error, if there is one.
+func (db *database) fault(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the store %s: %w", db.name, err)
+}
+
+// snapshot is a read-only transaction.
+type snapshot struct {
+	*dialect
+	ctx context.Context
+	tx  *sql.Tx
+}
+
+func (db *database) read(ctx context.Context, f func(snapshot) error) error {
+	ctx, cancel := context.WithTimeout(ctx, readTime)
+	defer cancel()
+	options := &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}
+	// After a restart of the database, each idle connection fails once.
+	tries := db.readers.Stats().Idle
+	tx, err := db.readers.BeginTx(ctx, options)
+	for ; err != nil && tries > 0; tries-- {
+		tx, err = db.readers.BeginTx(ctx, options)
+	}
+	if err == nil {
+		err = f(snapshot{db.dialect, ctx, tx})
+		_ = tx.Rollback() // Nothing was written.
+	}
+	return db.fault(err)
+}
+
+// each calls visit once for each row, after scanning it into columns.
+func (s snapshot) each(query string, args, columns []any, visit func() error) error {
+	rows, err := s.tx.QueryContext(s.ctx, s.bind(query), args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(columns...); err != nil {
+			return err
+		}
+		if err := visit(); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}

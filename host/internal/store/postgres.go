@@ -1,0 +1,99 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+)
+
+var postgresDialect = &dialect{
+	boolean: "boolean", integer: "bigint", unsigned: "numeric(20)", float: "double precision", text: `text COLLATE "C"`, blob: "bytea",
+	floatFormat: "'%.17e'", blobFormat: "decode('%x', 'hex')",
+	insert:   "INSERT",
+	numbered: true,
+	// An index entry holds about 2,700 bytes: a space's name and 128 characters fit.
+	indexedFormat: "substr(%s, 1, 128)",
+	addsKeys:      true,
+	exists:        "SELECT count(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'thwonk_store'",
+}
+
+const (
+	// lockClass is "thwk". With the OID of the SQL schema it names the advisory lock.
+	lockClass = 0x7468776b
+	// lockNotAvailable is PostgreSQL's code for the end of lock_timeout.
+	lockNotAvailable = "55P03"
+	// connectTime applies unless the URL has a connect_timeout.
+	connectTime = 10 * time.Second
+)
+
+func openPostgres(url string) (*database, error) {
+	config, err := pgx.ParseConfig(url)
+	if err != nil {
+		// The driver's error repeats the URL, and cannot find the password in a malformed one.
+		return nil, errors.New("the PostgreSQL URL cannot be used; write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE " +
+			"with special characters percent-encoded, and check its options and the files that they name")
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTime
+	}
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	config.RuntimeParams["standard_conforming_strings"] = "on"
+	config.RuntimeParams["application_name"] = "thwonk"
+	writer := config.Copy()
+	writer.RuntimeParams["application_name"] = "thwonk writer " + rand.Text()
+	db := &database{dialect: postgresDialect, claim: claimPostgres}
+	db.name = "postgres://" + net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + config.Database
+	db.connectBy(stdlib.GetConnector(*config), stdlib.GetConnector(*writer))
+	return db, nil
+}
+
+func claimPostgres(ctx context.Context, conn *sql.Conn, wait time.Duration) (session, error) {
+	var encoding string
+	var schema sql.NullString
+	if err := conn.QueryRowContext(ctx, "SELECT current_setting('server_encoding'), current_schema()").Scan(&encoding, &schema); err != nil {
+		return nil, err
+	}
+	if encoding != "UTF8" {
+		return nil, fmt.Errorf("its encoding is %s, which cannot hold every string; create the database with ENCODING 'UTF8'", encoding)
+	}
+	if !schema.Valid {
+		return nil, errors.New("its search_path names no schema that exists; create one")
+	}
+	// The keepalives free the lock of a machine that has vanished. This server's
+	// own earlier session, which may not know that it was cut off, is ended at once.
+	_, err := conn.ExecContext(ctx, fmt.Sprintf(`
+		SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
+		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+		SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+			WHERE application_name = current_setting('application_name') AND usename = session_user AND pid <> pg_backend_pid();
+		SET LOCAL lock_timeout = %d;
+		SELECT pg_advisory_lock(%d, oid::int) FROM pg_namespace WHERE nspname = current_schema()`, wait.Milliseconds(), lockClass))
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == lockNotAvailable {
+		return nil, errors.New("another server is using it; stop that one, or give this one a database of its own")
+	}
+	return postgresSession{}, err
+}
+
+// postgresSession sends a whole transaction before it reads any answer.
+type postgresSession struct{}
+
+func (postgresSession) run(ctx context.Context, driverConn any, statements []statement) error {
+	var pipeline pgx.Batch
+	pipeline.Queue("BEGIN")
+	for _, each := range statements {
+		pipeline.Queue(each.sql, each.args...)
+	}
+	pipeline.Queue("COMMIT")
+	return driverConn.(*stdlib.Conn).Conn().SendBatch(ctx, &pipeline).Close()
+}
+
+func (postgresSession) close() {}
