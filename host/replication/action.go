@@ -77,7 +77,7 @@ func (v *Viewer) writeActions(p *packer) {
 	for v.hasActions() {
 		a := v.unnumbered.all()[0]
 		d := &v.details[a.slot]
-		if v.entries[a.slot].visible == 0 && !d.told {
+		if v.isBlank(a.slot) {
 			v.finishAction(v.unnumbered.pop())
 			continue
 		}

@@ -8,6 +8,9 @@ import (
 // wordBits is the most bits that one 64-bit load or store moves at any offset.
 const wordBits = 56
 
+// slackBytes lets a whole word be loaded from any byte that has been written.
+const slackBytes = 16
+
 func lowBits(v uint64, width int) uint64 { return v & (1<<(uint(width)&63) - 1) }
 
 // bitWriter packs numbers lowest bit first. Lowering n takes back what was written.
@@ -18,7 +21,7 @@ type bitWriter struct {
 
 // put writes up to wordBits bits. v must have no higher bit set.
 func (w *bitWriter) put(v uint64, width int) {
-	if w.n>>3+8 > len(w.buf) {
+	if w.n>>3+slackBytes > len(w.buf) {
 		w.grow()
 	}
 	b, used := w.buf[w.n>>3:], uint(w.n&7)

@@ -56,6 +56,12 @@ func (v *Viewer) stream(slot uint32, group int) *stream {
 	return &v.details[slot].streams[group-inlineStreams]
 }
 
+// isBlank reports that a slot is free, or that its object went before the client heard of it.
+func (v *Viewer) isBlank(slot uint32) bool {
+	e := &v.entries[slot]
+	return e.visible == 0 && (e.object == nil || !v.details[slot].told)
+}
+
 func (v *Viewer) classify(slot uint32) {
 	d := &v.details[slot]
 	v.entries[slot].usual = d.head.acked == d.version && d.lost|d.large == 0

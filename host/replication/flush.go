@@ -168,6 +168,6 @@ func (v *Viewer) writeFresh(p *packer) {
 		if !v.writeAll(p, slot) && d.head.sent == d.version {
 			v.dirty.add(slot)
 		}
-		return d.head.sent == d.version || v.entries[slot].object == nil
+		return d.head.sent == d.version || v.isBlank(slot)
 	})
 }

@@ -2,6 +2,7 @@ package replication
 
 import (
 	"encoding/binary"
+	"math"
 	"math/bits"
 	"sync/atomic"
 
@@ -18,8 +19,8 @@ const (
 	// maxArenaBits is where the arena starts again. With what one packet can add
 	// it stays within the reach of body.at.
 	maxArenaBits = 8 * 256 << 10
-	// largeBody is the size of any body that needs a transfer.
-	largeBody = 8*pieceBytes + 1
+	// largeBody stands for the size of any body that needs a transfer. It fits no packet.
+	largeBody = math.MaxUint16
 )
 
 // generations tells apart the contents of all arenas, since scenes share them.
@@ -116,7 +117,7 @@ func (p *packer) encodeBody(g *group, l *groupLayout, base uint32) body {
 	if l.blobs == 0 || g.blobBytes(base) <= pieceBytes {
 		g.write(&p.arena, l, base)
 		size := p.arena.n - start
-		if p.arena.n = start; size < largeBody {
+		if p.arena.n = start; size <= 8*pieceBytes {
 			b.bits, p.arena.n = uint16(size), start+(size+63)&^63
 		}
 	}
@@ -170,7 +171,7 @@ func (v *Viewer) writeAll(p *packer, slot uint32) bool { return v.writeRecord(p,
 func (v *Viewer) writeRecord(p *packer, slot, only uint32) (all bool) {
 	e := &v.entries[slot]
 	o := e.object
-	if o == nil {
+	if v.isBlank(slot) {
 		return true
 	}
 	wanted, size, headed, headOwed := v.unsent(slot)&only, recordBits, false, false

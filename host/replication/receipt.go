@@ -106,7 +106,9 @@ func (v *Viewer) acked(r *Receipt) {
 func (v *Viewer) headAcked(n note) {
 	slot := n.slot()
 	if d := &v.details[slot]; v.entries[slot].object != nil && (d.head.acked == 0 || after(n.version, d.head.acked)) {
-		d.head.acked = n.version
+		if d.head.acked = n.version; n.version == d.version {
+			d.head.sent = n.version // another packet with this head may have been lost
+		}
 		v.classify(slot)
 		v.tidy(slot)
 	}
