@@ -31,6 +31,12 @@ func LoadData(b []byte) (data, rest []byte) {
 // Store8 replaces the number after a format byte.
 func Store8(b []byte, v uint8) { b[1] = v }
 
+// StoreFloat32 replaces a float32.
+func StoreFloat32(b []byte, v float32) { Store32(b, math.Float32bits(v)) }
+
+// StoreFloat64 replaces a float64.
+func StoreFloat64(b []byte, v float64) { Store64(b, math.Float64bits(v)) }
+
 // BoolByte returns the one byte that spells v.
 func BoolByte(v bool) byte {
 	if v {

@@ -46,11 +46,14 @@ type Listener struct {
 	// Name is unique in the plugin. A room remembers by this name whether the
 	// listener is switched on, so it should survive a rebuild.
 	Name string
-	// Type is a message's qualified name.
+	// Type is the qualified name of a message, or of a class to hear of its
+	// changes as thwonk.Changed.
 	Type  string
 	Phase Phase
 	// Before and After name plugins, which need not be loaded.
 	Before, After []string
+	// Groups narrows the changes of a class to those groups.
+	Groups []string
 	// At names an account field. The listener runs at that account's holder.
 	At string
 	// Optional lets a message pass when this guard fails or is paused.
@@ -68,7 +71,7 @@ func (m *Manifest) Encode() []byte {
 	for i, l := range m.Listeners {
 		listeners[i] = map[string]any{
 			"name": l.Name, "type": l.Type, "phase": l.Phase.String(),
-			"before": l.Before, "after": l.After, "at": l.At,
+			"before": l.Before, "after": l.After, "at": l.At, "groups": l.Groups,
 			"optional": l.Optional, "dormant": l.Dormant, "named": l.Named,
 		}
 	}
@@ -140,6 +143,8 @@ func readListener(r *Reader) (Listener, error) {
 			l.Before = readStrings(r)
 		case "after":
 			l.After = readStrings(r)
+		case "groups":
+			l.Groups = readStrings(r)
 		case "at":
 			l.At = string(r.Text())
 		case "optional":

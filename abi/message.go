@@ -46,11 +46,15 @@ type Vec2 struct{ X, Y float32 }
 type Vec3 struct{ X, Y, Z float32 }
 
 // LoadVec2 loads a vec2.
-func LoadVec2(b []byte) Vec2 { return Vec2{LoadFloat32(b[1:]), LoadFloat32(b[6:])} }
+func LoadVec2(b []byte) Vec2 {
+	v := (*[11]byte)(b)
+	return Vec2{LoadFloat32(v[1:]), LoadFloat32(v[6:])}
+}
 
 // LoadVec3 loads a vec3.
 func LoadVec3(b []byte) Vec3 {
-	return Vec3{LoadFloat32(b[1:]), LoadFloat32(b[6:]), LoadFloat32(b[11:])}
+	v := (*[16]byte)(b)
+	return Vec3{LoadFloat32(v[1:]), LoadFloat32(v[6:]), LoadFloat32(v[11:])}
 }
 
 // AppendVec2 appends a vec2.
@@ -68,6 +72,21 @@ func AppendVec3(b []byte, v Vec3) []byte {
 func LoadBinary(b []byte) (v, rest []byte) {
 	data, rest := LoadData(b)
 	return append([]byte(nil), data...), rest
+}
+
+// StoreVec2 replaces a vec2.
+func StoreVec2(b []byte, v Vec2) {
+	to := (*[11]byte)(b)
+	StoreFloat32(to[1:], v.X)
+	StoreFloat32(to[6:], v.Y)
+}
+
+// StoreVec3 replaces a vec3.
+func StoreVec3(b []byte, v Vec3) {
+	to := (*[16]byte)(b)
+	StoreFloat32(to[1:], v.X)
+	StoreFloat32(to[6:], v.Y)
+	StoreFloat32(to[11:], v.Z)
 }
 
 // HasString reports whether b starts with the string s.

@@ -16,6 +16,7 @@ const (
 	OpAfter       Op = 8  // emits once, number nanoseconds from now; to names the timer
 	OpEvery       Op = 9  // emits every number nanoseconds; to names the timer
 	OpSendGroup   Op = 10 // to the clients in the group named by to
+	OpAct         Op = 11 // to the clients that see the object whose ID is number
 )
 
 // Other effects.
@@ -30,7 +31,14 @@ const (
 	OpCancel Op = 21 // [op, tag]
 	OpMember Op = 22 // [op, group, account, in]
 	// OpStore is an object as the host gave it, changed in place.
-	OpStore Op = 23
+	OpStore    Op = 23
+	OpLink     Op = 24 // [op, object, field, member, linked]
+	OpSetOwner Op = 25 // [op, object, account]
+	OpShowTo   Op = 26 // [op, object, group]
+	OpFollow   Op = 27 // [op, account, object, point or nil]
+	// OpAsk, shaped [op, class, tag, field, low, high, descending, offset, limit,
+	// count, rank, match], queries the store. The answer is a thwonk.Found.
+	OpAsk Op = 28
 )
 
 // Outcomes, shaped [op, text]. One may end the effects; without one the
@@ -44,16 +52,25 @@ const (
 // Queries about objects, all shaped [op, class, account, argument]. The answer
 // is a run of objects.
 const (
-	OpGet    Op = 48 // argument is an object ID
-	OpFind   Op = 49 // argument is a key, or nil for the class's first object
-	OpEnsure Op = 50 // like OpFind, but creates what it does not find
-	OpCreate Op = 51 // argument is a key, or nil
-	OpScan   Op = 52 // one page of the objects whose ID is above argument
+	OpGet     Op = 48 // argument is an object ID
+	OpFind    Op = 49 // argument is a key, or nil for the class's first object
+	OpEnsure  Op = 50 // like OpFind, but creates what it does not find
+	OpCreate  Op = 51 // argument is a key, or nil
+	OpScan    Op = 52 // one page of the objects whose ID is above argument
+	OpBetween Op = 53 // argument is [field, low, high, limit]
+	OpNear    Op = 54 // argument is [point, radius, limit]
+	OpMembers Op = 55 // argument is [object, field], an ownsmany of the class's objects
 )
 
-// OpPlayers, shaped [op, group], asks for the accounts in a group or, if that is
-// empty, in the room. The answer is a run of strings.
-const OpPlayers Op = 56
+// Other queries.
+const (
+	OpPlayers Op = 56 // [op, group]: a run of accounts, the room's if group is empty
+	OpOwner   Op = 57 // [op, object]: an account
+	OpField   Op = 58 // [op, object, field]: its value
+	// OpDemolish, shaped [op, object], is OpDestroy with an answer: a run of the
+	// IDs of the object and all that it owned.
+	OpDemolish Op = 59
+)
 
 // An object is the canonical array [OpStore, class, id, changed, bin(fields)].
 // A guest may change a field of fixed size and offset where it lies, set that

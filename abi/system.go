@@ -42,5 +42,30 @@ const SystemSchema = `<schema name="thwonk">
     <field name="account" type="account"/>
     <field name="reason" type="Mishap"/>
   </message>
+  <enum name="Change" doc="Change says what became of an object.">
+    <value name="created"/>
+    <value name="updated"/>
+    <value name="destroyed"/>
+  </enum>
+  <message name="Changed" doc="Changed tells the watchers of a class what one transaction did to one object.">
+    <field name="object" type="ref"/>
+    <field name="change" type="Change"/>
+    <field name="version" type="uint64"/>
+    <field name="owner" type="account"/>
+    <field name="groups" type="list" of="string" doc="The groups that changed."/>
+  </message>
+  <struct name="FoundRow" doc="FoundRow is a stored object.">
+    <field name="object" type="ref"/>
+    <field name="owner" type="account"/>
+    <field name="room" type="string" length="128" doc="Empty for an account's object."/>
+    <field name="fields" type="binary" length="1048576" doc="In canonical form."/>
+  </struct>
+  <message name="Found" doc="Found answers a query of the store.">
+    <field name="tag" type="uint64"/>
+    <field name="class" type="uint32"/>
+    <field name="failed" type="bool" doc="The store could not answer. The server's log says why."/>
+    <field name="number" type="int" doc="The count or the rank that was asked for."/>
+    <field name="rows" type="list" of="FoundRow"/>
+  </message>
 </schema>
 `

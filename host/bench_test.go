@@ -68,3 +68,26 @@ func BenchmarkEmptyRoom(b *testing.B) {
 		s.Close()
 	}
 }
+
+// BenchmarkManyObjects has a Wasm plugin move every object, and make a thousand
+// searches by distance, each in one call.
+func BenchmarkManyObjects(b *testing.B) {
+	for _, objects := range []int{1000, 10_000, 50_000} {
+		s := serve(b, host.Config{Workers: 1}, "testdata/plugins/tour")
+		try := func(what string) {
+			_, err := s.Emit(b.Context(), "main", message("tour.Try", what))
+			s.must(err)
+		}
+		for range objects / 1000 {
+			try("spawn")
+		}
+		for what, each := range map[string]int{"move": objects, "near": 1000} {
+			b.Run(fmt.Sprint(what, objects), func(b *testing.B) {
+				for b.Loop() {
+					try(what)
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N*each), "ns/each")
+			})
+		}
+	}
+}

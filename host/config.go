@@ -23,6 +23,9 @@ type Config struct {
 	// Data is the folder that the server keeps its keys and caches in. With
 	// none, it has new keys at each start.
 	Data string `toml:"data"`
+	// Store is the URL of a PostgreSQL database. By default persistent objects
+	// are kept in SQLite, in Data; with neither they last as long as the server.
+	Store string `toml:"store"`
 	// Listen is the UDP address for clients, and Admin the HTTP address for
 	// operators. An empty one is not served. With no host, as in ":7777", it is
 	// loopback; port 0 picks a port.

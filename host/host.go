@@ -1,5 +1,5 @@
 // Package host is a Thwonk server inside a Go program. It only wires the parts
-// together: transport, registry, dispatch, sandbox and loader.
+// together: transport, registry, dispatch, sandbox, loader and store.
 //
 //	server, err := host.New(host.Config{Plugins: "plugins", Data: "data", Listen: ":7777"})
 //	if err != nil {
@@ -21,6 +21,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/thwonk-host/thwonk/host/internal/admin"
@@ -29,6 +30,7 @@ import (
 	"github.com/thwonk-host/thwonk/host/internal/gateway"
 	"github.com/thwonk-host/thwonk/host/internal/loader"
 	"github.com/thwonk-host/thwonk/host/internal/sandbox"
+	"github.com/thwonk-host/thwonk/host/internal/store"
 	"github.com/thwonk-host/thwonk/host/transport/session"
 	"github.com/thwonk-host/thwonk/host/transport/udp"
 )
@@ -43,6 +45,11 @@ type Host struct {
 	tokenSecret string
 	engine      *dispatch.Engine
 	loader      *loader.Loader
+	store       *store.Store
+	// wake is the engine's, once there is one.
+	wake atomic.Pointer[dispatch.Engine]
+	// closeErr says what could not be stored at the end.
+	closeErr error
 
 	// closers undo the start, last first.
 	closers []func()
@@ -59,7 +66,7 @@ func New(config Config) (*Host, error) {
 	}
 	config.Log = cmp.Or(config.Log, slog.Default())
 	h := &Host{config: config, closed: make(chan struct{})}
-	for _, start := range []func() error{h.claimData, h.loadPlugins, h.serveClients, h.serveAdmin, h.announce} {
+	for _, start := range []func() error{h.claimData, h.openStore, h.loadPlugins, h.serveClients, h.serveAdmin, h.announce} {
 		if err := start(); err != nil {
 			h.Close()
 			return nil, err
@@ -69,16 +76,18 @@ func New(config Config) (*Host, error) {
 }
 
 // Run serves until ctx is done or Close is called, and then closes the server.
+// An error says that the last changes could not be stored.
 func (h *Host) Run(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 	case <-h.closed:
 	}
 	h.Close()
-	return nil
+	return h.closeErr
 }
 
-// Close tells the clients why they are disconnected and stops the server.
+// Close tells the clients why they are disconnected, stores all that is
+// persistent, and stops the server.
 func (h *Host) Close() {
 	h.closing.Do(func() {
 		for _, stop := range slices.Backward(h.closers) {
@@ -139,9 +148,16 @@ func (h *Host) loadPlugins() error {
 	if err != nil {
 		return err
 	}
-	h.engine = dispatch.New(dispatch.Config{Workers: c.Workers, TickRate: c.TickRate, Limits: c.Limits.dispatch(), Log: c.Log})
 	// Closing the sandbox closes every module that the loader compiled.
 	h.onClose(box.Close)
+	engine := dispatch.Config{Workers: c.Workers, TickRate: c.TickRate, Limits: c.Limits.dispatch(), Log: c.Log}
+	if h.store != nil {
+		engine.Store = h.store
+	}
+	if h.engine, err = dispatch.New(engine); err != nil {
+		return err
+	}
+	h.wake.Store(h.engine)
 	h.onClose(h.engine.Close)
 	h.loader, err = loader.Load(loader.Config{
 		Dir: c.Plugins, LastGoodDir: h.inData(datadir.LastGoodDir), MaxFileBytes: c.Limits.moduleBytes(),
@@ -199,7 +215,7 @@ func (h *Host) serveAdmin() error {
 	}
 	h.info.Admin, h.info.Token = "http://"+dialAddress(listener.Addr().(*net.TCPAddr)), datadir.NewSecret()
 	server := &http.Server{
-		Handler:           admin.Handler(h.info.Token, h.loader),
+		Handler:           admin.Handler(h.info.Token, h),
 		ReadHeaderTimeout: adminHeaderTimeout,
 		ErrorLog:          slog.NewLogLogger(h.config.Log.Handler(), slog.LevelWarn),
 	}

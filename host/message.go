@@ -1,7 +1,6 @@
 package host
 
 import (
-	"bytes"
 	"context"
 
 	"github.com/thwonk-host/thwonk/abi"
@@ -15,10 +14,13 @@ type Message struct {
 	Type abi.TypeID
 	// Data is the fields as msgpack: an array, or a map by name.
 	Data []byte
+	// Key, if not empty, is an idempotency key: the message takes effect once,
+	// and each repeat gets the first answer.
+	Key string
 }
 
 // Encode makes a Message of a value of a generated type.
-func Encode(m abi.Message) Message { return Message{m.TypeInfo().ID, m.AppendMsgpack(nil)} }
+func Encode(m abi.Message) Message { return Message{Type: m.TypeInfo().ID, Data: m.AppendMsgpack(nil)} }
 
 // Output is a message from the server.
 type Output struct {
@@ -42,36 +44,28 @@ const (
 )
 
 // Emit sends a message to a room as the operator, who may send any plugin's
-// types, and waits until it has been handled. It opens the room if need be. For
-// a request it returns the reply. It must not be called from a listener.
+// types, and waits until it has been handled and its effects are stored. It
+// opens the room if need be. For a request it returns the reply. It must not be
+// called from a listener.
 func (h *Host) Emit(ctx context.Context, room string, m Message) (reply Output, err error) {
-	r, err := h.engine.Hold(room)
+	return h.emit(ctx, dispatch.Order{Room: room, Type: m.Type, Data: m.Data, Key: m.Key})
+}
+
+// EmitTo is Emit to wherever an account is, online or not.
+func (h *Host) EmitTo(ctx context.Context, account string, m Message) (reply Output, err error) {
+	if err := dispatch.CheckName("account", account); err != nil {
+		return Output{}, err
+	}
+	return h.emit(ctx, dispatch.Order{Account: account, Type: m.Type, Data: m.Data, Key: m.Key})
+}
+
+func (h *Host) emit(ctx context.Context, order dispatch.Order) (Output, error) {
+	answers, err := h.engine.Emit(ctx, []dispatch.Order{order})
 	if err != nil {
 		return Output{}, err
 	}
-	defer r.Release()
-	answered := make(chan dispatch.Answer, 1)
-	var invalid error
-	if err := r.Worker().Do(func() {
-		invalid = r.Emit(m.Type, m.Data, func(answer dispatch.Answer) {
-			answer.Data = bytes.Clone(answer.Data)
-			answered <- answer
-		})
-	}); err != nil {
-		return Output{}, err
+	if answer := answers[0]; answer.Refused != nil {
+		return Output{}, answer.Refused
 	}
-	if invalid != nil {
-		return Output{}, invalid
-	}
-	select {
-	case answer := <-answered:
-		if answer.Refused != nil {
-			return Output{}, answer.Refused
-		}
-		return Output{answer.Type, answer.Data}, nil
-	case <-ctx.Done():
-		return Output{}, ctx.Err()
-	case <-h.closed:
-		return Output{}, dispatch.ErrClosed
-	}
+	return Output{answers[0].Type, answers[0].Data}, answers[0].Invalid
 }

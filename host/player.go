@@ -52,7 +52,7 @@ func (h *Host) Join(account, room string, receive func(Output)) (*Player, error)
 		return nil, err
 	}
 	c := &localClient{worker: r.Worker(), receive: receive, joined: make(chan error, 1)}
-	c.worker.Post(func() { r.Join(account, c) })
+	r.Join(account, c)
 	select {
 	case err = <-c.joined:
 	case <-h.closed:
@@ -73,7 +73,7 @@ func (p *Player) Send(messages ...Message) error {
 	if stopped := c.worker.Do(func() {
 		for i := 0; i < len(messages) && err == nil; i++ {
 			if err = c.dismissed; err == nil {
-				err = c.player.Submit(messages[i].Type, messages[i].Data, 0)
+				err = c.player.SubmitOnce(messages[i].Key, messages[i].Type, messages[i].Data, 0)
 			}
 		}
 	}); stopped != nil {

@@ -77,27 +77,42 @@ func newBuildCommand() *cobra.Command {
 }
 
 func newCheckCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "check FILE.wasm...",
-		Short: "Vet plugins as a server would, and describe them",
+		Short: "Vet plugins as a server would, and show what they would do to its store",
 		Args:  cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, paths []string) error {
-			config, err := readSettings("")
-			if err != nil {
-				return err
-			}
-			var errs []error
-			for _, path := range paths {
-				manifest, err := host.Check(path, config.Limits)
-				if err != nil {
-					errs = append(errs, fmt.Errorf("%s: %w", path, err))
-					continue
-				}
-				fmt.Fprint(cmd.OutOrStdout(), printable(describePlugin(path, manifest)))
-			}
-			return errors.Join(errs...)
-		},
 	}
+	data := dataFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		config, err := settingsWithData(*data)
+		if err != nil {
+			return err
+		}
+		var errs []error
+		for _, path := range paths {
+			text, err := check(config, path)
+			if fmt.Fprint(cmd.OutOrStdout(), printable(text)); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", path, err))
+			}
+		}
+		return errors.Join(errs...)
+	}
+	return cmd
+}
+
+func check(config host.Config, path string) (string, error) {
+	manifest, err := host.Check(path, config.Limits)
+	if err != nil {
+		return "", err
+	}
+	steps, err := host.PlanMigration(config, path, manifest)
+	if err != nil {
+		return "", err
+	}
+	if len(steps) == 0 {
+		return describePlugin(path, manifest), nil
+	}
+	return describePlugin(path, manifest) + "  store     " + strings.Join(steps, "\n  store     ") + "\n", nil
 }
 
 func describePlugin(path string, m *abi.Manifest) string {

@@ -32,6 +32,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newServeCommand(), newConnectCommand(), newTokenCommand(), newPluginsCommand(),
+		newBackupCommand(), newExportCommand(), newEraseCommand(),
 		newGenCommand(), newBuildCommand(), newCheckCommand(),
 	)
 	return root

@@ -52,7 +52,7 @@ func newPluginsCommand() *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var plugins []host.PluginStatus
-		if err := getAdmin(cmd.Context(), *data, "/api/plugins", &plugins); err != nil {
+		if err := callAdmin(cmd.Context(), *data, http.MethodGet, "/api/plugins", &plugins); err != nil {
 			return err
 		}
 		if *asJSON {
@@ -72,8 +72,8 @@ func newPluginsCommand() *cobra.Command {
 	return cmd
 }
 
-// getAdmin reads from the admin API of the server on a data folder.
-func getAdmin(ctx context.Context, data, path string, result any) error {
+// callAdmin calls the admin API of the server on a data folder.
+func callAdmin(ctx context.Context, data, method, path string, result any) error {
 	dir, err := dataFolder(data)
 	if err != nil {
 		return err
@@ -85,7 +85,7 @@ func getAdmin(ctx context.Context, data, path string, result any) error {
 	if info.Admin == "" {
 		return errors.New("the server has no admin API: start it with --admin")
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, info.Admin+path, nil)
+	request, err := http.NewRequestWithContext(ctx, method, info.Admin+path, nil)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,10 @@ func getAdmin(ctx context.Context, data, path string, result any) error {
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answered %s", info.Admin, response.Status)
+		refusal := struct{ Error string }{response.Status}
+		// With no explanation in the body, the status stands.
+		_ = json.NewDecoder(response.Body).Decode(&refusal)
+		return fmt.Errorf("the server says: %s", refusal.Error)
 	}
 	return json.NewDecoder(response.Body).Decode(result)
 }

@@ -25,7 +25,8 @@ func newServeCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&path, "config", "", "settings `file` to read in place of thwonk.toml")
 	flags.StringVar(&given.Plugins, "plugins", "", "`folder` of .wasm plugins and .xml schemas (default plugins)")
-	flags.StringVar(&given.Data, "data", "", "`folder` for keys and caches (default data)")
+	flags.StringVar(&given.Data, "data", "", "`folder` for the store, keys and caches (default data)")
+	flags.StringVar(&given.Store, "store", "", "PostgreSQL `URL` to store in, in place of SQLite; also "+storeVariable)
 	flags.StringVar(&given.Listen, "listen", "", "UDP `address` for clients (default 127.0.0.1:7777)")
 	flags.StringVar(&given.Admin, "admin", "", "HTTP `address` for operators (default 127.0.0.1:7778)")
 	flags.BoolVar(&given.Guests, "guests", false, "let clients sign in without a token")
@@ -41,6 +42,7 @@ func newServeCommand() *cobra.Command {
 		for name, override := range map[string]func(){
 			"plugins": func() { config.Plugins = given.Plugins },
 			"data":    func() { config.Data = given.Data },
+			"store":   func() { config.Store = given.Store },
 			"listen":  func() { config.Listen = given.Listen },
 			"admin":   func() { config.Admin = given.Admin },
 			"guests":  func() { config.Guests = given.Guests },

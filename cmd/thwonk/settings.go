@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,6 +18,9 @@ import (
 const (
 	settingsFile = "thwonk.toml"
 
+	// storeVariable keeps a database's password out of files and command lines.
+	storeVariable = "THWONK_STORE"
+
 	defaultPlugins = "plugins"
 	defaultData    = "data"
 )
@@ -24,7 +28,7 @@ const (
 // readSettings lays a settings file over the defaults. With no path it reads
 // thwonk.toml, if there is one. Folders are relative to the file.
 func readSettings(path string) (host.Config, error) {
-	config := host.Config{Plugins: defaultPlugins, Data: defaultData, Listen: "127.0.0.1:7777", Admin: "127.0.0.1:7778"}
+	config := host.Config{Plugins: defaultPlugins, Data: defaultData, Listen: "127.0.0.1:7777", Admin: "127.0.0.1:7778", Store: os.Getenv(storeVariable)}
 	optional := path == ""
 	if optional {
 		path = settingsFile
@@ -39,6 +43,7 @@ func readSettings(path string) (host.Config, error) {
 	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&config); err != nil {
 		return config, settingsError(path, err)
 	}
+	config.Store = cmp.Or(os.Getenv(storeVariable), config.Store)
 	for _, dir := range []*string{&config.Plugins, &config.Data} {
 		if *dir != "" && !filepath.IsAbs(*dir) {
 			*dir = filepath.Join(filepath.Dir(path), *dir)
@@ -68,4 +73,11 @@ func dataFolder(flag string) (string, error) {
 	}
 	config, err := readSettings("")
 	return config.Data, err
+}
+
+// settingsWithData is the settings here, with the folder given by --data.
+func settingsWithData(flag string) (host.Config, error) {
+	config, err := readSettings("")
+	config.Data = cmp.Or(flag, config.Data)
+	return config, err
 }

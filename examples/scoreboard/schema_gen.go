@@ -254,9 +254,6 @@ type Seat struct{ object plugin.Object }
 // Ref returns the object's ID.
 func (o Seat) Ref() abi.Ref { return o.object.Ref() }
 
-// Destroy destroys the object.
-func (o Seat) Destroy() { o.object.Destroy() }
-
 // Number returns the field number.
 func (o Seat) Number() (v uint16) {
 	abi.Inline(func() { v = abi.Load16((*[36]byte)(o.object.Bytes())[33:]) })
@@ -277,6 +274,45 @@ func (o Seat) SetScore(v int32) {
 		abi.Store32(b[36:], uint32(v))
 		o.object.Edit()
 	})
+}
+
+// Destroy destroys the object and all that it owns.
+func (o Seat) Destroy() { o.object.Destroy() }
+
+// Owner returns the account that owns the object.
+func (o Seat) Owner() string { return o.object.Owner() }
+
+// SetOwner gives the object, and all that it owns, to an account.
+func (o Seat) SetOwner(account string) { o.object.SetOwner(account) }
+
+var typeInfoSeat = abi.TypeInfo{Name: "scoreboard.Seat", ID: 0xad46ff96, Schema: Schema}
+
+// WatchSeat declares a listener for changes to Seat objects.
+func WatchSeat(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin.Option) plugin.Listener {
+	return plugin.Watch(&typeInfoSeat, listen, options)
+}
+
+// SeatFields is a copy of the fields of a Seat.
+type SeatFields struct {
+	Number uint16
+	Score  int32
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m SeatFields) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 2)
+	b = abi.Append16(b, abi.Uint16, m.Number)
+	b = abi.Append32(b, abi.Int32, uint32(m.Score))
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *SeatFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	run0 := (*[11]byte)(b)
+	m.Number = abi.Load16(run0[3:])
+	m.Score = int32(abi.Load32(run0[6:]))
+	b = b[11:]
+	return b
 }
 
 // NewSeat adds a Seat to the room's objects.

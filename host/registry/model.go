@@ -150,7 +150,7 @@ type EnumValue struct {
 // InPlace reports whether the field, at that index of its class, can be changed
 // by abi.OpStore.
 func (f *Field) InPlace(index int) bool {
-	return !f.Retired && index < abi.StoreFields && f.Offset >= 0 && f.Shape.Size > 0 && f.Offset+f.Shape.Size <= abi.StoreBytes
+	return !f.Retired && f.Shape.Inverse < 0 && index < abi.StoreFields && f.Offset >= 0 && f.Shape.Size > 0 && f.Offset+f.Shape.Size <= abi.StoreBytes
 }
 
 // Kind is the family of a Shape.

@@ -2,6 +2,7 @@ package gen
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/thwonk-host/thwonk/abi"
@@ -9,7 +10,7 @@ import (
 )
 
 // classMethods are the names that a generated class keeps for itself.
-var classMethods = []string{"Ref", "Destroy"}
+var classMethods = []string{"Ref", "Destroy", "Owner", "ShowTo"}
 
 func (f *goFile) class(typ *registry.Type) {
 	name := f.declare(typeName(typ), typ.Line)
@@ -17,15 +18,38 @@ func (f *goFile) class(typ *registry.Type) {
 	f.line("// A value is a handle on one object, of use until its listener returns.")
 	f.line("type %s struct{ object plugin.Object }\n", name)
 	f.line("// Ref returns the object's ID.\nfunc (o %s) Ref() abi.Ref { return o.object.Ref() }\n", name)
-	f.line("// Destroy destroys the object.\nfunc (o %s) Destroy() { o.object.Destroy() }\n", name)
+	destroy := "Destroy"
 	for i, field := range typ.Body.Fields {
-		if field.Retired {
-			continue
+		if field.Shape.Kind == registry.KindOwnsMany {
+			destroy = "Demolish"
 		}
-		f.getter(name, i, field)
-		if i != typ.Key && field.Shape.Kind != registry.KindOwnsMany {
+		switch {
+		case field.Retired:
+		case field.Shape.Kind == registry.KindOwnsMany || field.Shape.Inverse >= 0:
+			f.relation(name, i, field)
+		case i == typ.Key:
+			f.getter(name, i, field)
+		default:
+			f.getter(name, i, field)
 			f.setter(name, i, field)
 		}
+	}
+	f.line("// Destroy destroys the object and all that it owns.\nfunc (o %s) Destroy() { o.object.%s() }\n", name, destroy)
+	f.line("// Owner returns the account that owns the object.\nfunc (o %s) Owner() string { return o.object.Owner() }\n", name)
+	f.line("// SetOwner gives the object, and all that it owns, to an account.")
+	f.line("func (o %s) SetOwner(account string) { o.object.SetOwner(account) }\n", name)
+	if slices.ContainsFunc(typ.Groups, func(g *registry.Group) bool { return g.To == "set" }) {
+		f.line("// ShowTo names the group of players who see the fields that go to a set.")
+		f.line("func (o %s) ShowTo(group string) { o.object.ShowTo(group) }\n", name)
+	}
+	info := f.typeInfo(typ)
+	f.line("// %s declares a listener for changes to %s objects.", f.declare("Watch"+name, typ.Line), name)
+	f.line("func Watch%s(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin.Option) plugin.Listener {", name)
+	f.line("return plugin.Watch(&%s, listen, options)\n}\n", info)
+	f.searches(name, typ)
+	f.structure(name+"Fields", "", name+"Fields is a copy of the fields of a "+name+".", typ.Line, typ.Body)
+	if typ.Persist {
+		f.storeQueries(name, typ)
 	}
 	f.queries(name, typ)
 }
@@ -56,7 +80,7 @@ func (f *goFile) getter(class string, index int, field *registry.Field) {
 }
 
 func (f *goFile) setter(class string, index int, field *registry.Field) {
-	name := "Set" + exported(field.Name)
+	name := "Set" + fieldName(field, classMethods)
 	f.declare(class+"."+name, field.Line)
 	f.line("// %s changes the field %s.\nfunc (o %s) %[1]s(v %[4]s) {", name, field.Name, class, goType(field.Shape))
 	if s, ok := scalarOf(field.Shape); ok && field.InPlace(index) {

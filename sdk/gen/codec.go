@@ -23,7 +23,7 @@ func integer(goType, format string, bits int) scalar {
 }
 
 func named(goType, name string) scalar {
-	return scalar{goType, "abi.Load" + name + "(%[1]s)", "abi.Append" + name + "(%[1]s, %[2]s)", "abi.Append" + name + "(%[1]s[:0], %[2]s)"}
+	return scalar{goType, "abi.Load" + name + "(%[1]s)", "abi.Append" + name + "(%[1]s, %[2]s)", "abi.Store" + name + "(%[1]s, %[2]s)"}
 }
 
 var scalars = map[registry.Kind]scalar{

@@ -34,7 +34,7 @@ func Go(schema *registry.Schema, packageName string) ([]byte, error) {
 		f.sdk = ""
 	} else {
 		f.imports[modulePath+"/sdk/plugin"] = true
-		f.declare("Schema", 1)
+		f.declare("Schema", 0)
 		f.line("// Schema is the schema that this file was generated from.")
 		f.line("var Schema = plugin.Link(&abi.Schema{Name: %q, Text: %s})\n", schema.Name, quote(schema.Text()))
 	}
@@ -79,7 +79,9 @@ func (f *goFile) doc(text string) {
 
 // declare claims a Go name. A member's name is qualified by its type's.
 func (f *goFile) declare(name string, line int) string {
-	if other, taken := f.declared[name]; taken {
+	if other, taken := f.declared[name]; taken && other == 0 {
+		f.err = errors.Join(f.err, fmt.Errorf("%s:%d: the Go name %s is reserved: rename this", f.schema.File, line, name))
+	} else if taken {
 		f.err = errors.Join(f.err, fmt.Errorf("%s:%d: this and line %d both become the Go name %s: rename one", f.schema.File, line, other, name))
 	}
 	f.declared[name] = line

@@ -21,6 +21,9 @@ func refuel()
 //go:noescape
 func exchange(request *byte, requestLen uint32, answer *byte, answerCap uint32) int32
 
+// Linters do not know that the host calls the exports.
+var _, _, _ = describe, reserve, handle
+
 type link struct{}
 
 func (link) exchange(request, answer []byte) int {

@@ -22,6 +22,7 @@ type record struct {
 	bytes []byte
 	// linked says that flush will look for such changes.
 	linked bool
+	number int32
 	// fields is filled in when a field with no fixed offset is first needed.
 	fields [][]byte
 	// replaced has a bit for each of them that is in tx.writes.
@@ -59,7 +60,7 @@ func (o Object) Edit() {
 }
 
 //go:noinline
-func (r *record) link() { r.linked, r.tx.dirty = true, append(r.tx.dirty, r) }
+func (r *record) link() { r.linked, r.tx.dirty = true, append(r.tx.dirty, r.number) }
 
 // Field returns the bytes of any field.
 func (o Object) Field(field int) []byte {

@@ -34,7 +34,7 @@ func (tx *Tx) EmitTo(account string, m Message) {
 	m.PostTo(tx, Route{op: abi.OpEmitAccount, to: account})
 }
 
-// EmitIn has a message dispatched in another room, if that room is open.
+// EmitIn has a message dispatched in another room, which opens if need be.
 func (tx *Tx) EmitIn(room string, m Message) { m.PostTo(tx, Route{op: abi.OpEmitRoom, to: room}) }
 
 // Send sends a message to an account's client, if it is online in any room.

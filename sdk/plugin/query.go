@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"iter"
+	"unsafe"
 
 	"github.com/thwonk-host/thwonk/abi"
 )
@@ -9,30 +10,27 @@ import (
 const (
 	// arenaSize holds a few pages of a scan.
 	arenaSize = 64 << 10
-	// scanLimit is how many objects are compared one by one before a call
-	// indexes them.
-	scanLimit = 8
+	// keptArenas is how many are kept from one call to the next.
+	keptArenas = 128
 )
 
-// objects is the objects that one call has read. Its memory is reused by the
-// next, so reading allocates nothing.
+// objects is the state of the objects that one call has read. Its memory is
+// reused by the next, so reading allocates nothing.
 type objects struct {
-	// records[:used] belong to this call.
-	records []*record
-	used    int
-	// slots is a hash table of them by ID, so that two handles on one object
-	// share a record. An entry from an earlier call counts as empty.
-	slots []*record
+	records
 	// offer is at the start of the inbox, if the message does not start there.
 	offer      record
 	offerStart *[8]byte
 
 	// dirty and writes are the changes that the host has not seen.
-	dirty  []*record
+	dirty  []int32
 	writes []write
 
 	arena     []byte
 	arenaUsed int
+	// arenas[:filled] have been used by this call.
+	arenas [][]byte
+	filled int
 }
 
 // flush turns changed fields into effects.
@@ -40,7 +38,8 @@ func (tx *Tx) flush() {
 	if tx.messageAt > 0 && abi.Word((*[8]byte)(tx.inbox[abi.ObjectChanged+1:])) != 0 {
 		tx.store(&tx.offer)
 	}
-	for _, r := range tx.dirty {
+	for _, number := range tx.dirty {
+		r := tx.record(number)
 		r.linked = false
 		tx.store(r)
 	}
@@ -55,7 +54,9 @@ func (tx *Tx) flush() {
 func (tx *Tx) store(r *record) {
 	at, size := len(tx.out), min(objectSize(r.bytes), abi.ObjectHeadSize+abi.StoreBytes)
 	tx.out = append(tx.out, r.bytes[:size]...)
-	abi.Store32(tx.out[at+abi.ObjectLength:], uint32(size-abi.ObjectHeadSize))
+	if size == abi.ObjectHeadSize+abi.StoreBytes {
+		abi.Store32(tx.out[at+abi.ObjectLength:], abi.StoreBytes)
+	}
 	abi.Store64(r.bytes[abi.ObjectChanged:], 0)
 }
 
@@ -95,7 +96,23 @@ func (tx *Tx) EndQuery(b []byte) (object Object, ok bool) {
 	if len(answer) == 0 {
 		return Object{}, false
 	}
-	return Object{tx.adopt(answer), tx.serial}, true
+	return Object{tx.adopt(answer, false), tx.serial}, true
+}
+
+// EndSearch is EndQuery for a query that may find many.
+func (tx *Tx) EndSearch(b []byte) (found []Object) {
+	tx.out = b
+	for answer := tx.ask(); len(answer) > 0; {
+		size := objectSize(answer)
+		found, answer = append(found, Object{tx.adopt(answer[:size], false), tx.serial}), answer[size:]
+	}
+	return found
+}
+
+// Wrap turns objects into handles of a generated class, with no copy.
+// Generated code calls it, with a C that is a struct of one Object.
+func Wrap[C any](objects []Object) []C {
+	return unsafe.Slice((*C)(unsafe.Pointer(unsafe.SliceData(objects))), len(objects))
 }
 
 // ask hands tx.out to the host and returns the answer, which lasts for the call.
@@ -106,99 +123,60 @@ func (tx *Tx) ask() []byte {
 		panic(errRefusedByHost)
 	}
 	if n > len(tx.arena)-tx.arenaUsed {
-		tx.arena, tx.arenaUsed = make([]byte, max(n, arenaSize)), 0
+		tx.nextArena(n)
 		tx.link.exchange(nil, tx.arena)
 	}
 	tx.arenaUsed += n
 	return tx.arena[tx.arenaUsed-n : tx.arenaUsed]
 }
 
-// adopt returns the record of one object in an answer.
-func (tx *Tx) adopt(object []byte) *record {
-	id := (*[9]byte)(object[abi.ObjectID:])
-	if tx.messageAt > 0 && *tx.offer.id() == *id {
-		// It is the same as the answer, since the host has seen every change.
-		return &tx.offer
+func (tx *Tx) nextArena(size int) {
+	tx.arenaUsed = 0
+	if size > arenaSize || tx.filled == keptArenas {
+		tx.arena = make([]byte, max(size, arenaSize))
+		return
 	}
-	r := tx.lookUp(id)
-	if r != nil {
-		r.bytes, r.fields = object, r.fields[:0]
-		return r
+	if tx.filled == len(tx.arenas) {
+		tx.arenas = append(tx.arenas, make([]byte, arenaSize))
 	}
-	if tx.used == len(tx.records) {
-		tx.records = append(tx.records, &record{tx: tx})
-	}
-	r = tx.records[tx.used]
-	r.bytes, r.fields, r.destroyed, r.linked = object, r.fields[:0], false, false
-	if tx.used++; tx.used > scanLimit {
-		tx.index()
-	}
-	return r
+	tx.arena = tx.arenas[tx.filled]
+	tx.filled++
 }
 
-func (tx *Tx) lookUp(id *[9]byte) *record {
-	if tx.used > scanLimit {
-		r, _ := tx.probe(id)
-		return r
+// forget readies the memory for the next call.
+func (o *objects) forget() {
+	if o.arenaUsed = 0; o.filled > 0 {
+		o.arena, o.filled = o.arenas[0], 1
 	}
-	for _, r := range tx.records[:tx.used] {
-		if *r.id() == *id {
-			return r
-		}
+	if o.used > 0 {
+		o.used, o.indexed, o.adopted = 0, 0, [16]int{}
 	}
-	return nil
-}
-
-// probe returns the record with that ID, or else the slot for it.
-func (tx *Tx) probe(id *[9]byte) (*record, int) {
-	for slot := int(abi.Load64(id[:]) * 0x9e3779b97f4a7c15 >> 40); ; slot++ {
-		slot &= len(tx.slots) - 1
-		r := tx.slots[slot]
-		if r == nil || r.serial != tx.serial+1 || r.slot != slot {
-			return nil, slot
-		}
-		if *r.id() == *id {
-			return r, slot
-		}
-	}
-}
-
-// index enters the newest record in the table, or all of them if it has just
-// come into use or grown.
-func (tx *Tx) index() {
-	first := tx.used - 1
-	if first == scanLimit {
-		first = 0
-	}
-	if 2*tx.used > len(tx.slots) {
-		tx.slots, first = make([]*record, max(8*scanLimit, 4*len(tx.slots))), 0
-	}
-	for _, r := range tx.records[first:tx.used] {
-		_, slot := tx.probe(r.id())
-		// One more than the call's serial, so that a new record is in no call.
-		tx.slots[slot], r.slot, r.serial = r, slot, tx.serial+1
-	}
+	o.offer.fields, o.offer.destroyed = o.offer.fields[:0], false
 }
 
 // Scan returns the objects of a class in ID order. Generated code calls it.
 func (tx *Tx) Scan(class abi.TypeID, account string) iter.Seq[Object] {
 	return func(yield func(Object) bool) {
-		var page []*record
-		for after := [9]byte{abi.Uint64}; ; after = *page[len(page)-1].id() {
-			tx.out = append(tx.BeginQuery(abi.OpScan, class, account), after[:]...)
-			page = page[:0]
-			for answer := tx.ask(); len(answer) > 0; {
-				size := objectSize(answer)
-				page, answer = append(page, tx.adopt(answer[:size])), answer[size:]
-			}
-			if len(page) == 0 {
+		var buffer [256]int32
+		page := buffer[:0]
+		for after, made := Ref(0), 0; ; {
+			tx.out = abi.Append64(tx.BeginQuery(abi.OpScan, class, account), abi.Uint64, uint64(after))
+			answer := tx.ask()
+			if len(answer) == 0 {
 				return
 			}
-			for _, r := range page {
-				if !r.destroyed && !yield(Object{r, tx.serial}) {
+			unseen, before := *tx.classCount(answer) == made, tx.used
+			for page = page[:0]; len(answer) > 0; {
+				size := objectSize(answer)
+				page, answer = append(page, tx.adopt(answer[:size], unseen).number), answer[size:]
+			}
+			made += tx.used - before
+			for _, number := range page {
+				if r := tx.record(number); !r.destroyed && !yield(Object{r, tx.serial}) {
 					return
 				}
 			}
+			after = Ref(abi.Load64(tx.record(page[len(page)-1]).id()[:]))
 		}
 	}
 }

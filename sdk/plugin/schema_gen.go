@@ -57,6 +57,60 @@ func (v Mishap) String() string {
 	return strconv.Itoa(int(v))
 }
 
+// Change says what became of an object.
+type Change uint16
+
+// The values of Change.
+const (
+	ChangeCreated   Change = 0
+	ChangeUpdated   Change = 1
+	ChangeDestroyed Change = 2
+)
+
+// String returns the value's name, or its number if it is newer than this code.
+func (v Change) String() string {
+	switch v {
+	case 0:
+		return "created"
+	case 1:
+		return "updated"
+	case 2:
+		return "destroyed"
+	}
+	return strconv.Itoa(int(v))
+}
+
+// FoundRow is a stored object.
+type FoundRow struct {
+	Object abi.Ref
+	Owner  string
+	// Empty for an account's object.
+	Room string
+	// In canonical form.
+	Fields []byte
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m FoundRow) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 4)
+	b = abi.Append64(b, abi.Uint64, uint64(m.Object))
+	b = abi.AppendString(b, m.Owner)
+	b = abi.AppendString(b, m.Room)
+	b = abi.AppendBinary(b, m.Fields)
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *FoundRow) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	run0 := (*[12]byte)(b)
+	m.Object = abi.Ref(abi.Load64(run0[3:]))
+	b = b[12:]
+	m.Owner, b = keeper.String(b)
+	m.Room, b = keeper.String(b)
+	m.Fields, b = abi.LoadBinary(b)
+	return b
+}
+
 // Tick is the room's heartbeat.
 type Tick struct {
 	// Counts from 1 in each room.
@@ -421,6 +475,127 @@ func OnUndelivered(phase Phase, listen func(*Tx, Undelivered) error, options ...
 		m.Account = tx.Keeper().StringAt(abi.Advance(at, 12))
 		at = abi.Advance(at, 17+len(m.Account))
 		m.Reason = Mishap(abi.Load16((*[3]byte)(abi.Advance(at, 0))[:]))
+		return listen(tx, m)
+	}, options)
+}
+
+// Changed tells the watchers of a class what one transaction did to one object.
+type Changed struct {
+	Object  abi.Ref
+	Change  Change
+	Version uint64
+	Owner   string
+	// The groups that changed.
+	Groups []string
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m Changed) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 5)
+	b = abi.Append64(b, abi.Uint64, uint64(m.Object))
+	b = abi.Append16(b, abi.Uint16, uint16(m.Change))
+	b = abi.Append64(b, abi.Uint64, m.Version)
+	b = abi.AppendString(b, m.Owner)
+	b = abi.Append32(b, abi.Array32, uint32(len(m.Groups)))
+	for i := range m.Groups {
+		b = abi.AppendString(b, m.Groups[i])
+	}
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *Changed) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	run0 := (*[24]byte)(b)
+	m.Object = abi.Ref(abi.Load64(run0[3:]))
+	m.Change = Change(abi.Load16(run0[12:]))
+	m.Version = abi.Load64(run0[15:])
+	b = b[24:]
+	m.Owner, b = keeper.String(b)
+	m.Groups, b = abi.LoadList[string](b)
+	for i := range m.Groups {
+		m.Groups[i], b = keeper.String(b)
+	}
+	return b
+}
+
+var typeInfoChanged = abi.TypeInfo{Name: "thwonk.Changed", ID: 0xfb7adfee, Schema: systemSchema}
+
+// TypeInfo describes the type.
+func (Changed) TypeInfo() *abi.TypeInfo { return &typeInfoChanged }
+
+// PostTo implements Message.
+func (m Changed) PostTo(tx *Tx, route Route) {
+	tx.EndPost(m.AppendMsgpack(tx.BeginPost(route, 0xfb7adfee)))
+}
+
+// OnChanged declares a listener for Changed.
+//
+//go:noinline
+func OnChanged(phase Phase, listen func(*Tx, Changed) error, options ...Option) Listener {
+	return Register(&typeInfoChanged, phase, func(tx *Tx) error {
+		var m Changed
+		m.LoadMsgpack(tx.Message(), tx.Keeper())
+		return listen(tx, m)
+	}, options)
+}
+
+// Found answers a query of the store.
+type Found struct {
+	Tag   uint64
+	Class uint32
+	// The store could not answer. The server's log says why.
+	Failed bool
+	// The count or the rank that was asked for.
+	Number int64
+	Rows   []FoundRow
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m Found) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 5)
+	b = abi.Append64(b, abi.Uint64, m.Tag)
+	b = abi.Append32(b, abi.Uint32, m.Class)
+	b = append(b, abi.BoolByte(m.Failed))
+	b = abi.Append64(b, abi.Int64, uint64(m.Number))
+	b = abi.Append32(b, abi.Array32, uint32(len(m.Rows)))
+	for i := range m.Rows {
+		b = m.Rows[i].AppendMsgpack(b)
+	}
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *Found) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	run0 := (*[27]byte)(b)
+	m.Tag = abi.Load64(run0[3:])
+	m.Class = abi.Load32(run0[12:])
+	m.Failed = run0[17:][0] == abi.True
+	m.Number = int64(abi.Load64(run0[18:]))
+	b = b[27:]
+	m.Rows, b = abi.LoadList[FoundRow](b)
+	for i := range m.Rows {
+		b = m.Rows[i].LoadMsgpack(b, keeper)
+	}
+	return b
+}
+
+var typeInfoFound = abi.TypeInfo{Name: "thwonk.Found", ID: 0x97eb4e66, Schema: systemSchema}
+
+// TypeInfo describes the type.
+func (Found) TypeInfo() *abi.TypeInfo { return &typeInfoFound }
+
+// PostTo implements Message.
+func (m Found) PostTo(tx *Tx, route Route) {
+	tx.EndPost(m.AppendMsgpack(tx.BeginPost(route, 0x97eb4e66)))
+}
+
+// OnFound declares a listener for Found.
+//
+//go:noinline
+func OnFound(phase Phase, listen func(*Tx, Found) error, options ...Option) Listener {
+	return Register(&typeInfoFound, phase, func(tx *Tx) error {
+		var m Found
+		m.LoadMsgpack(tx.Message(), tx.Keeper())
 		return listen(tx, m)
 	}, options)
 }

@@ -80,15 +80,15 @@ func (tx *Tx) end(err error) []byte {
 func (tx *Tx) reset() (effects []byte) {
 	effects, tx.out = tx.out, tx.out[:0]
 	tx.serial++
-	tx.running, tx.busy, tx.used, tx.arenaUsed = false, false, 0, 0
-	tx.offer.fields, tx.offer.destroyed = tx.offer.fields[:0], false
+	tx.running, tx.busy = false, false
+	tx.forget()
 	return effects
 }
 
 // reserve gives the transaction an inbox of at least that size.
 func (tx *Tx) reserve(size int) {
 	tx.inbox = make([]byte, max(size, abi.ObjectHeadSize))
-	tx.offer = record{tx: tx, bytes: tx.inbox, linked: true}
+	tx.offer = record{tx: tx, bytes: tx.inbox, linked: true, number: offerNumber}
 	tx.offerStart = (*[8]byte)(tx.inbox)
 }
 
@@ -118,7 +118,8 @@ func (tx *Tx) recovered(value any) []byte {
 		if strings.HasSuffix(frame.Function, "/sdk/plugin.handle") || strings.HasSuffix(frame.Function, "/sdk/plugin.(*nativeGuest).Handle") {
 			break
 		}
-		if !strings.HasPrefix(frame.Function, "runtime.") && !strings.Contains(frame.Function, "/sdk/plugin.") && !strings.HasSuffix(frame.File, "/schema_gen.go") {
+		if !strings.HasPrefix(frame.Function, "runtime.") && !strings.Contains(frame.Function, "/sdk/plugin.") &&
+			!strings.Contains(frame.Function, "/thwonk/abi.") && !strings.HasSuffix(frame.File, "/schema_gen.go") {
 			fmt.Fprintf(&text, "\n\t%s:%d %s", frame.File, frame.Line, frame.Function)
 			shown++
 		}

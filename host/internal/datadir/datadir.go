@@ -24,6 +24,8 @@ const (
 	KeyFile = "server.key"
 	// TokenSecretFile holds the secret that signs sign-in tokens.
 	TokenSecretFile = "token.secret"
+	// StoreFile is the SQLite database.
+	StoreFile = "store.db"
 	// LastGoodDir holds a copy of each plugin file that last ran.
 	LastGoodDir = "last-good"
 	// CacheDir holds compiled plugins. It can be deleted.

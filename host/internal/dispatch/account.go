@@ -1,14 +1,24 @@
 package dispatch
 
 import (
+	"hash/maphash"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/thwonk-host/thwonk/host/internal/world"
 )
 
-// letterOverhead is roughly what a letter costs beyond its message's bytes.
-const letterOverhead = 384
+const (
+	// letterOverhead is roughly what a letter costs beyond its message's bytes.
+	letterOverhead = 512
+	// maxLettersAtOnce lets a worker get back to its clients while one account's
+	// mail keeps coming.
+	maxLettersAtOnce = 1024
+	// accountLinger is how long an offline account's objects stay loaded.
+	accountLinger = 10 * time.Second
+)
 
 // directory knows each account's holder, and carries mail to it. All that is
 // meant for an account from elsewhere, a join included, passes through its
@@ -17,8 +27,19 @@ type directory struct {
 	mu        sync.Mutex
 	byName    map[string]*account
 	mailBytes atomic.Int64
-	objectIDs world.AccountIDs
+	ids       world.IDs
+	// offline has each worker's holder of offline accounts.
+	offline []*Room
+	seed    maphash.Seed
 }
+
+type accountState uint8
+
+const (
+	unloaded accountState = iota
+	loading
+	ready
+)
 
 type account struct {
 	// Guarded by directory.mu.
@@ -28,12 +49,17 @@ type account struct {
 	listed bool
 
 	// The rest belongs to the holder's worker.
+	state accountState
 	space world.Space
 	// attached says that space is within the holder's reach.
 	attached bool
 	player   *Player
 	strikes  strikes
-	// expiry forgets an offline account once its strikes have lapsed.
+	keys     []*idempotencyKey
+	// activeAt is the uptime of its last letter.
+	activeAt time.Duration
+
+	// expiring belongs to the worker of its offline holder.
 	expiring bool
 }
 
@@ -42,13 +68,17 @@ type letter struct {
 	join    *Player
 	deliver func(holder *Room, a *account)
 	size    int
-	// ifKnown spares creating an account just to find that it is offline.
+	// ifKnown spares loading an account just to find that it is offline.
 	ifKnown bool
 }
 
-// post adds a letter to an account's mail. An account that is new starts
-// offline on the worker near.
-func (d *directory) post(near *Worker, name string, l letter) {
+// offlineHolder is always the same for one account, so its timers can be found.
+func (d *directory) offlineHolder(name string) *Room {
+	return d.offline[maphash.String(d.seed, name)%uint64(len(d.offline))]
+}
+
+// post adds a letter to an account's mail.
+func (d *directory) post(name string, l letter) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	a := d.byName[name]
@@ -56,7 +86,7 @@ func (d *directory) post(near *Worker, name string, l letter) {
 		if l.ifKnown {
 			return
 		}
-		a = &account{holder: near.offline, space: world.NewAccountSpace(name, &d.objectIDs)}
+		a = &account{holder: d.offlineHolder(name), space: world.Space{Account: name}}
 		d.byName[name] = a
 	}
 	d.mailBytes.Add(int64(l.size + letterOverhead))
@@ -77,21 +107,34 @@ func (a *account) list() {
 	w.Wake()
 }
 
+func (d *directory) relist(a *account) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	a.listed = false
+	a.list()
+}
+
 // move hands an account on. Its present holder's worker calls it, and must not
 // touch the account afterwards.
 func (d *directory) move(a *account, to *Room) {
-	if a.attached {
-		a.holder.world.Detach(&a.space)
-		a.attached = false
-	}
+	a.detach()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	a.holder, a.listed = to, false
 	a.list()
 }
 
+func (a *account) detach() {
+	if a.attached {
+		a.holder.saveNow(&a.space)
+		a.holder.detach(&a.space)
+		a.attached = false
+	}
+}
+
 // take returns the account's next letter and its holder, if that is on w. A
-// join stays in the mail until the account has reached the player's room.
+// join stays in the mail until the account has reached the player's room, and
+// everything does until the account is loaded.
 func (d *directory) take(w *Worker, a *account) (l letter, holder *Room, ok bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -100,23 +143,30 @@ func (d *directory) take(w *Worker, a *account) (l letter, holder *Room, ok bool
 	}
 	if len(a.mail) == 0 {
 		a.listed, a.mail = false, nil
-		if a.player == nil && a.space.Empty() && a.strikes.count(w.uptime) == 0 && d.byName[a.space.Account] == a {
-			delete(d.byName, a.space.Account)
-		}
 		return letter{}, a.holder, false
 	}
 	l = a.mail[0]
-	if l.join == nil || (l.join.room == a.holder && a.player == nil) {
+	if a.state == ready && (l.join == nil || (l.join.room == a.holder && a.player == nil)) {
 		a.mail[0] = letter{}
 		a.mail = a.mail[1:]
-		d.mailBytes.Add(-int64(l.size + letterOverhead))
+		w.taken = l.size + letterOverhead
 	}
 	return l, a.holder, true
 }
 
-// maxLettersAtOnce lets a worker get back to its clients while one account's
-// mail keeps coming.
-const maxLettersAtOnce = 1024
+// takeJoins removes the players who are waiting for an account to load.
+func (d *directory) takeJoins(a *account) (players []*Player) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	a.mail = slices.DeleteFunc(a.mail, func(l letter) bool {
+		if l.join != nil {
+			players = append(players, l.join)
+			d.mailBytes.Add(-letterOverhead)
+		}
+		return l.join != nil
+	})
+	return players
+}
 
 func (w *Worker) deliverMail() {
 	if !w.hasMail.Load() {
@@ -127,25 +177,46 @@ func (w *Worker) deliverMail() {
 	w.mailed = nil
 	w.hasMail.Store(false)
 	w.mu.Unlock()
-	for _, a := range accounts {
-		w.deliverMailOf(a)
+	until := w.uptime + timeSlice
+	for i, a := range accounts {
+		if w.uptime >= until {
+			w.mu.Lock()
+			w.mailed = append(accounts[i:], w.mailed...)
+			w.hasMail.Store(true)
+			w.mu.Unlock()
+			w.Wake()
+			return
+		}
+		w.deliverMailOf(a, until)
 	}
 }
 
-func (w *Worker) deliverMailOf(a *account) {
+func (w *Worker) deliverMailOf(a *account, until time.Duration) {
 	d := &w.engine.accounts
-	for range maxLettersAtOnce {
+	for n := 0; n < maxLettersAtOnce && w.uptime < until; n++ {
 		l, holder, ok := d.take(w, a)
 		if !ok {
-			if holder != nil {
-				w.expireLater(a)
+			if holder == w.offline && a.state == ready {
+				w.expire(a)
 			}
 			return
 		}
 		w.adopt()
-		if !a.attached {
-			holder.world.Attach(&a.space)
+		if a.state != ready {
+			if a.state == unloaded && !w.mustLoad() {
+				a.state = ready
+				continue
+			}
+			if a.state == unloaded {
+				a.state = loading
+				w.loadAccount(a)
+			}
+			return
+		}
+		a.activeAt = w.uptime
+		if !a.attached && (l.join == nil || l.join.room == holder) {
 			a.attached = true
+			holder.attach(&a.space)
 		}
 		switch {
 		case l.join == nil:
@@ -157,24 +228,50 @@ func (w *Worker) deliverMailOf(a *account) {
 		default:
 			d.move(a, l.join.room)
 		}
+		// Only now, so that the count is never 0 while a letter may lead to more.
+		d.mailBytes.Add(-int64(w.taken))
+		w.taken = 0
 	}
 	d.relist(a)
 }
 
-func (d *directory) relist(a *account) {
+// expire lets an offline account go, once nothing would be lost with it.
+func (w *Worker) expire(a *account) {
+	d := &w.engine.accounts
 	d.mu.Lock()
-	defer d.mu.Unlock()
-	a.listed = false
-	a.list()
-}
-
-// expireLater looks again at an offline account that only its strikes keep.
-func (w *Worker) expireLater(a *account) {
-	if a.player != nil || a.expiring || a.strikes.count(w.uptime) == 0 {
+	idle := a.holder == w.offline && len(a.mail) == 0 && d.byName[a.space.Account] == a
+	d.mu.Unlock()
+	if !idle {
 		return
 	}
-	a.expiring = true
-	w.after(maxStrikes*strikeLife, func() {
-		w.engine.accounts.post(w, a.space.Account, letter{ifKnown: true, deliver: func(_ *Room, a *account) { a.expiring = false }})
-	})
+	if !a.space.AllStored() {
+		// It stays, and within reach of a reload that makes its classes persistent.
+		if !a.attached {
+			a.attached = true
+			w.offline.attach(&a.space)
+		}
+		return
+	}
+	wait := a.strikes.clearAt - w.uptime
+	if !a.space.Empty() || len(a.keys) > 0 {
+		wait = max(wait, a.activeAt+accountLinger-w.uptime)
+	}
+	if wait > 0 {
+		if !a.expiring {
+			a.expiring = true
+			w.after(wait, func() {
+				a.expiring = false
+				w.expire(a)
+			})
+		}
+		return
+	}
+	// Its lazy changes must be with the store before anyone can load it again.
+	a.detach()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(a.mail) == 0 {
+		delete(d.byName, a.space.Account)
+		a.space.Discard()
+	}
 }

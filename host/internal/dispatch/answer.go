@@ -15,6 +15,10 @@ type Answer struct {
 	Data []byte
 	// Refused is set in their place.
 	Refused *RefusedError
+	// Invalid says why the message was not dispatched at all.
+	Invalid error
+	// Repeated says that its key was spent, and this is the earlier answer.
+	Repeated bool
 }
 
 func (w *Worker) reply(m *message, s *staged) {
@@ -22,6 +26,7 @@ func (w *Worker) reply(m *message, s *staged) {
 		w.send(m.sender, s.posted(m))
 		return
 	}
+	m.answerWait = max(m.answerWait, w.tx.wait)
 	w.answer(m, s.plugin.Name, Answer{Type: s.route.typ, Data: s.data})
 }
 
@@ -42,45 +47,38 @@ func (w *Worker) settle(m *message) {
 // that gave it, or empty for the host.
 func (w *Worker) answer(m *message, replier string, answer Answer) {
 	m.answered = true
-	c := &w.cascade
-	if m.origin == abi.FromPlugin {
+	if m.answerWait = max(m.answerWait, m.wait); m.key != nil {
+		w.keepAnswer(m.key, answer)
+		m.answerWait = thisCascade
+	}
+	switch {
+	case m.origin == abi.FromPlugin:
 		w.answerPlugin(m, replier, answer)
-		return
+	case m.settled != nil:
+		settled := m.settled
+		answer.Data = bytes.Clone(answer.Data)
+		// The operator hears only when the whole cascade is stored.
+		w.cascade.outbox = append(w.cascade.outbox, posted{wait: thisCascade, after: m.answerWait, settled: func() { settled(answer) }})
+	case m.player != nil:
+		out := posted{player: m.player, sender: replier, cause: m.cause, request: m.route.typ, Output: Output{Type: answer.Type, Data: answer.Data, Tag: m.tag}}
+		if answer.Refused != nil {
+			out.Type, out.Data = refusedType, refusedMessage(answer.Refused)
+		}
+		w.enqueue(out, m.answerWait)
 	}
-	if m.player == nil && m.settled == nil {
-		return
-	}
-	out := posted{player: m.player, settled: m.settled, refused: answer.Refused, Output: Output{Type: answer.Type, Data: answer.Data, Tag: m.tag}}
-	out.sender, out.cause, out.request = replier, m.cause, m.route.typ
-	if answer.Refused != nil && m.player != nil {
-		out.Type, out.Data = refusedType, refusedMessage(answer.Refused)
-	}
-	if m.home == c.room {
-		w.enqueue(out)
-		return
-	}
-	far := out
-	far.Data = bytes.Clone(out.Data)
-	w.postTo(m.home, len(far.Data), func(home *Room, _ *account) { home.worker.release(home, far) })
 }
 
 func (w *Worker) answerPlugin(request *message, replier string, answer Answer) {
-	m := message{only: request.sender, envelope: envelope{sender: replier, account: request.asker, cause: request.cause, tag: request.tag}}
+	m := message{only: request.sender, wait: request.answerWait, envelope: envelope{sender: replier, account: request.asker, cause: request.cause, tag: request.tag}}
 	if answer.Refused != nil {
 		m.route, m.data = w.build.route(refusedType.ID), refusedMessage(answer.Refused)
 	} else {
 		m.route, m.data, m.origin = w.build.route(answer.Type.ID), answer.Data, abi.FromPlugin
 	}
-	// An answer is never itself a request, whatever its type says.
-	m.answered = true
-	switch home := request.home; {
-	case home.Name == "":
-		w.mail(w.wrap(&m))
-	case home == w.cascade.room:
+	if c := &w.cascade; request.answerTo == c.returnAddress(request.asker) && (c.room.Name != "" || c.here() == request.answerTo) {
 		m.parent = request
-		*w.cascade.push() = m
-	default:
-		p := w.wrap(&m)
-		w.postTo(home, len(p.data), func(home *Room, _ *account) { home.worker.open(home, nil, p) })
+		*c.push() = m
+	} else {
+		w.wrap(&m, request.answerTo)
 	}
 }

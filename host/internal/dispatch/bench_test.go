@@ -20,7 +20,11 @@ func counting(t testing.TB, use func(submit func())) {
 		tx.Reply(game.Secret{})
 		return nil
 	}, in)
-	r := &rig{engine: dispatch.New(dispatch.Config{Workers: 1}), plugins: map[abi.Program]*dispatch.Plugin{}}
+	engine, err := dispatch.New(dispatch.Config{Workers: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := &rig{engine: engine, plugins: map[abi.Program]*dispatch.Plugin{}}
 	defer r.engine.Close()
 	build, err := r.link(g)
 	if err == nil {

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"errors"
+	"time"
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/internal/world"
@@ -26,6 +27,10 @@ type transaction struct {
 	result  result
 	rewrite []byte
 	replied bool
+	// wait is the epoch of the newest persistent state that the call has seen.
+	wait uint64
+	// restart is how long the instance that the call ruined takes to replace, if that is long.
+	restart time.Duration
 	// tracking waits for the send that it applies to.
 	tracking *Tracking
 	// emits and timers count what is staged.
@@ -38,6 +43,9 @@ type transaction struct {
 	recentClass *classView
 	recentFor   *linked
 
+	// page is the last page of a scan, whose objects tend to come back in order.
+	page, pageBuffer                         []*world.Object
+	neighbours                               []world.Neighbour
 	input, envelope, answer, scratch, merged []byte
 }
 
@@ -72,8 +80,16 @@ type result struct {
 // caller to commit.
 func (w *Worker) call(l *listener, m *message, account string) result {
 	in := w.instances[l.plugin.index]
+	w.tx.wait = m.wait
 	if l.health.pausedUntil.Load() > int64(w.uptime) {
 		return result{failed, "a plugin is paused after repeated faults"}
+	}
+	if w.cascade.calls++; w.cascade.calls%callsPerLap == 0 {
+		w.lap()
+	}
+	spent := w.tx.call.Spent
+	if spent > w.limits.CascadeTime {
+		return w.outOfTime(l, m)
 	}
 	if in.guest == nil {
 		if err := in.restore(w.uptime); err != nil {
@@ -85,15 +101,27 @@ func (w *Worker) call(l *listener, m *message, account string) result {
 	before, arena := tx.mark(), len(w.cascade.arena)
 	tx.listener, tx.message, tx.account = l, m, account
 	tx.effects, tx.emits, tx.timers, tx.replied = 0, 0, 0, false
-	tx.result.outcome = passed
+	tx.result.outcome, tx.page = passed, tx.page[:0]
 	tx.prepare()
 
 	effects, err := in.guest.Handle(&tx.call)
 	if err != nil {
 		in.discard()
+		tx.restart = in.startTime
 		tx.err = errors.Join(tx.err, err)
 	} else if len(effects) > 0 {
 		tx.finish(effects)
+	}
+	if tx.effects > callsPerLap {
+		tx.call.Spent += time.Duration(tx.effects) * effectTime
+	}
+	if tx.call.Spent != spent {
+		w.cascade.slowest = l
+	}
+	if m.answerWait = max(m.answerWait, tx.wait); tx.objects.Notable() && tx.err == nil && tx.result.outcome <= vetoed {
+		if tx.err = tx.permitChanges(before.objects); !tx.storable(before.objects) {
+			tx.result = result{failed, unavailableText}
+		}
 	}
 	if l.Phase == abi.Approve && tx.err == nil && tx.mark() != before {
 		tx.err = errors.New("a listener that approves may only read and veto")
@@ -130,7 +158,7 @@ func (tx *transaction) prepare() {
 	if guess := l.habit.guess.Load(); guess != nil {
 		tx.offer(guess)
 	}
-	if m.player != nil && l.at < 0 && m.home == room {
+	if m.player != nil && l.at < 0 && m.player.room == room {
 		call.Envelope = m.player.envelope
 	} else {
 		tx.envelope = m.appendTo(tx.envelope[:0], tx.account, room)

@@ -1,12 +1,8 @@
 package dispatch
 
 import (
-	"fmt"
-	"slices"
-	"strings"
-
 	"github.com/thwonk-host/thwonk/abi"
-	"github.com/thwonk-host/thwonk/host/registry"
+	"github.com/thwonk-host/thwonk/host/internal/world"
 )
 
 const (
@@ -36,11 +32,18 @@ type message struct {
 	envelope
 	// only names the one plugin that receives the message, unguarded.
 	only string
+	// changes is what a thwonk.Changed announces.
+	changes world.Mask
 	// parent is the message whose listener emitted this one.
 	parent *message
 
-	// An answer goes to home, and there to player, settled or the sender.
-	home *Room
+	// wait is the epoch that must be durable before a client learns of anything
+	// that follows from the message. answerWait is the same for its answer.
+	wait, answerWait uint64
+	key              *idempotencyKey
+
+	// An answer goes to player, to settled, or to the sender at answerTo.
+	answerTo address
 	// asker is the account that a requesting plugin was running for.
 	asker   string
 	player  *Player
@@ -66,11 +69,22 @@ type cascade struct {
 	account *account
 	// recent is the account that held last returned.
 	recent *account
-	// overran says that the cascade has been charged for passing a cap.
-	overran bool
+	usage
+	// slowest is the listener of the last call that was timed.
+	slowest *listener
 	// switches take effect from the next message.
 	switches []staged
 	outbox   []posted
+	// departures leave as the cascade ends, after ledger has gone to the store.
+	departures []*parcel
+	ledger     ledger
+	// durable says that the cascade has something to store, and eventful that it
+	// has something else to conclude.
+	durable, eventful bool
+	// keyed is the first message, if that came from outside and is to be stored.
+	keyed *message
+	// changed lists the first objects that clients may have seen change.
+	changed []uint64
 	// outgoing is the message being approved.
 	outgoing message
 	// sinceClock counts cascades.
@@ -94,11 +108,19 @@ func (c *cascade) push() *message {
 // begin starts a cascade and returns its first message for the caller to fill.
 func (w *Worker) begin(room *Room, route *route) *message {
 	c := &w.cascade
-	c.room, c.length, c.arena, c.overran = room, 0, c.arena[:0], false
-	w.tx.objects.World = &room.world
+	c.room, c.length, c.arena, c.usage = room, 0, c.arena[:0], usage{}
+	w.tx.objects.World, c.changed = &room.world, c.changed[:0]
 	m := c.push()
 	*m = message{route: route}
 	return m
+}
+
+// returnAddress is where the answers to a call for that account must go.
+func (c *cascade) returnAddress(account string) address {
+	if c.room.Name == "" {
+		return address{account: account}
+	}
+	return address{room: c.room.Name}
 }
 
 // run1 runs a cascade that starts with a copy of m.
@@ -121,17 +143,27 @@ func (w *Worker) drainFrom(first int) {
 		w.act(m, m.route.actors)
 	}
 	w.applySwitches()
-	if len(c.outbox) > 0 {
-		w.flushOutbox()
+	if c.keyed != nil {
+		if c.keyed.key != nil {
+			w.enterKey(c.keyed)
+		}
+		// The operator is told only when all is safe, mail included.
+		c.durable, c.keyed = c.durable || len(c.departures) > 0, nil
+	}
+	if c.shared != nil {
+		w.share()
+	}
+	if len(c.outbox)+len(c.departures) > 0 || c.durable || c.eventful {
+		w.conclude()
 	}
 	if c.shared != nil || c.account != nil || c.recent != nil {
 		c.shared, c.account, c.recent = nil, nil, nil
 	}
-	if cap(c.arena) > keptArenaBytes {
-		c.arena, c.queue = nil, nil
+	if cap(c.arena)+c.bytes+c.uncounted*effectOverhead > keptArenaBytes {
+		c.arena, c.queue, c.outbox, w.tx.staged = nil, nil, nil, nil
 	}
 	if c.sinceClock++; c.sinceClock >= clockEvery || w.tx.call.Spent > 0 {
-		c.sinceClock, w.tx.call.Spent = 0, 0
+		c.sinceClock, w.tx.call.Spent, c.slowest = 0, 0, nil
 		w.readClock()
 	}
 }
@@ -150,37 +182,4 @@ func (r *Room) switchListeners(switches []staged) {
 	for _, s := range switches {
 		r.switched[s.to] = s.number == 1
 	}
-}
-
-// checkRoomFor returns an error if the cascade may not grow by more messages.
-func (w *Worker) checkRoomFor(more int, parent *message, next *registry.Type) error {
-	c := &w.cascade
-	count := c.length + more
-	if c.shared != nil {
-		count += int(c.shared.messages.Load())
-	}
-	if count <= w.limits.Cascade && w.tx.call.Spent <= w.limits.CascadeTime {
-		return nil
-	}
-	if count <= w.limits.Cascade {
-		return &overrunError{fmt.Sprintf("one message has kept plugins busy for over %v, in the chain %s", w.limits.CascadeTime, chain(parent, next))}
-	}
-	return &overrunError{fmt.Sprintf("one message has led to over %d others, in the chain %s", w.limits.Cascade, chain(parent, next))}
-}
-
-type overrunError struct{ text string }
-
-func (e *overrunError) Error() string { return e.text }
-
-// chain names the types that led to next, back to the first that repeats.
-func chain(parent *message, next *registry.Type) string {
-	names := []string{next.Name}
-	for m := parent; m != nil; m = m.parent {
-		repeats := slices.Contains(names, m.route.typ.Name)
-		if names = append(names, m.route.typ.Name); repeats {
-			break
-		}
-	}
-	slices.Reverse(names)
-	return strings.Join(names, " -> ")
 }

@@ -7,10 +7,17 @@ import (
 // commit makes the open transaction final. m is the message that it handled.
 func (w *Worker) commit(m *message) {
 	tx, c := &w.tx, &w.cascade
-	tx.objects.Commit()
 	c.room.commits++
+	if changes := tx.objects.Commit(); len(changes) > 0 {
+		w.announce(m, changes)
+	}
 	if len(tx.staged) == 0 {
 		return
+	}
+	for i := range tx.staged {
+		if s := &tx.staged[i]; s.route != nil && s.route.typ.Persist && (s.op == abi.OpAfter || s.op == abi.OpEvery) && w.engine.store != nil {
+			tx.wait = thisCascade
+		}
 	}
 	for i := range tx.staged {
 		s := &tx.staged[i]
@@ -21,6 +28,12 @@ func (w *Worker) commit(m *message) {
 			w.send(s.to, s.posted(m))
 		case abi.OpBroadcast, abi.OpSendGroup:
 			w.sendToMany(s.posted(m), s)
+		case abi.OpAct:
+			w.actOn(s.number, s.data)
+		case abi.OpFollow:
+			s.player.look(s.viewpoint)
+		case abi.OpAsk:
+			w.askLater(m, *s)
 		case abi.OpCancel:
 			c.room.cancelSends(sendKey{s.plugin.Name, s.number})
 		case abi.OpMember:
@@ -51,43 +64,28 @@ func (s *staged) cost() int {
 }
 
 // emitted returns the message that a plugin's effect carries.
-func (s *staged) emitted(parent *message, home *Room) message {
+func (s *staged) emitted(parent *message, c *cascade) message {
 	return message{
-		route: s.route, data: s.data, parent: parent, home: home, asker: s.account,
+		route: s.route, data: s.data, parent: parent, answerTo: c.returnAddress(s.account), asker: s.account,
 		envelope: envelope{origin: abi.FromPlugin, sender: s.plugin.Name, account: s.account, cause: parent.cause},
 	}
 }
 
 func (w *Worker) emit(parent *message, s *staged) {
 	c := &w.cascade
-	m := s.emitted(parent, c.room)
-	m.tag = s.number
+	m := s.emitted(parent, c)
+	m.tag, m.wait = s.number, w.tx.wait
 	switch {
 	case s.op == abi.OpEmit, s.op == abi.OpEmitRoom && s.to == c.room.Name:
 		*c.push() = m
 	case s.op == abi.OpEmitRoom:
 		m.account = ""
-		room := w.engine.room(s.to)
-		if room == nil {
-			m.refused = &RefusedError{Type: m.route.typ.Name, Reason: Failed, Text: "no room of that name is open"}
-			w.settle(&m)
-			return
-		}
-		p := w.wrap(&m)
-		w.postTo(room, len(p.data), func(room *Room, _ *account) { room.worker.open(room, nil, p) })
+		w.wrap(&m, address{room: s.to})
 	default:
-		m.account = s.to
-		if w.held([]byte(s.to)) != nil {
+		if m.account = s.to; w.held([]byte(s.to)) != nil {
 			*c.push() = m
 		} else {
-			w.mail(w.wrap(&m))
+			w.wrap(&m, address{account: s.to})
 		}
 	}
-}
-
-// mail dispatches a parcel at the holder of its account.
-func (w *Worker) mail(p *parcel) {
-	w.engine.accounts.post(w, p.account, letter{size: len(p.data), deliver: func(holder *Room, a *account) {
-		holder.worker.open(holder, a, p)
-	}})
 }

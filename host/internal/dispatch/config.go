@@ -5,7 +5,7 @@
 // To follow a message, read player.go, cascade.go, phases.go, call.go,
 // effects.go and commit.go in that order.
 //
-// It imports abi, registry, intmap and world.
+// It imports abi, registry, replication, intmap, store and world.
 package dispatch
 
 import (
@@ -20,6 +20,8 @@ type Config struct {
 	Workers  int
 	TickRate int
 	Limits   Limits
+	// Store is nil on a server that keeps nothing.
+	Store Store
 	// Now is the engine's clock.
 	Now func() time.Time
 	Log *slog.Logger
@@ -45,8 +47,6 @@ type Limits struct {
 }
 
 const (
-	// maxCascadeBytes bounds the messages that one cascade holds.
-	maxCascadeBytes = 32 << 20
 	// maxMailBytes bounds the messages on their way between holders. At half of
 	// it clients are left unread, so that it is rarely reached.
 	maxMailBytes = 128 << 20

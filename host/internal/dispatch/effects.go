@@ -6,6 +6,7 @@ import (
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/registry"
+	"github.com/thwonk-host/thwonk/host/replication"
 )
 
 // maxOutcomeBytes bounds the text of a refusal or a panic.
@@ -23,9 +24,11 @@ type staged struct {
 	to     string
 	number uint64
 	// account is the one that the call ran for.
-	account  string
-	tracking *Tracking
-	player   *Player
+	account   string
+	tracking  *Tracking
+	viewpoint func(*replication.Viewer)
+	question  *question
+	player    *Player
 }
 
 // Exchange implements abi.Host.
@@ -63,6 +66,8 @@ var arity = [256]uint8{
 	abi.OpTrack: 7, abi.OpCancel: 2, abi.OpMember: 4,
 	abi.OpRefuse: 2, abi.OpVeto: 2, abi.OpPanic: 2,
 	abi.OpGet: 4, abi.OpFind: 4, abi.OpEnsure: 4, abi.OpCreate: 4, abi.OpScan: 4, abi.OpPlayers: 2,
+	abi.OpAsk: 12, abi.OpAct: 5, abi.OpLink: 5, abi.OpSetOwner: 3, abi.OpShowTo: 3, abi.OpFollow: 4,
+	abi.OpBetween: 4, abi.OpNear: 4, abi.OpMembers: 4, abi.OpOwner: 2, abi.OpField: 3, abi.OpDemolish: 2,
 }
 
 // apply runs a sequence of operations. A query or an outcome must be the last.
@@ -92,10 +97,22 @@ func (tx *transaction) applyFirst(operations []byte) (rest []byte, err error) {
 	switch op {
 	case abi.OpWrite:
 		err = tx.write(&r)
-	case abi.OpGet, abi.OpFind, abi.OpEnsure, abi.OpCreate, abi.OpScan:
+	case abi.OpGet, abi.OpFind, abi.OpEnsure, abi.OpCreate, abi.OpScan, abi.OpBetween, abi.OpNear, abi.OpMembers:
 		err = tx.query(op, &r)
-	case abi.OpDestroy:
-		err = tx.destroy(&r)
+	case abi.OpDestroy, abi.OpDemolish:
+		err = tx.destroy(op, &r)
+	case abi.OpLink:
+		err = tx.link(&r)
+	case abi.OpSetOwner:
+		err = tx.setOwner(&r)
+	case abi.OpShowTo:
+		err = tx.showTo(&r)
+	case abi.OpAsk:
+		err = tx.ask(&r)
+	case abi.OpFollow:
+		err = tx.follow(&r)
+	case abi.OpOwner, abi.OpField:
+		err = tx.inspect(op, &r)
 	case abi.OpPlayers:
 		for _, player := range tx.worker.cascade.room.members(tx.listener.plugin.Name, string(r.Text())) {
 			tx.answer = abi.AppendString(tx.answer, player.Account)
@@ -126,7 +143,15 @@ func (tx *transaction) stage(s staged) error {
 	s.plugin, s.account = tx.listener.plugin, tx.account
 	s.tracking, tx.tracking = tx.tracking, nil
 	tx.staged = append(tx.staged, s)
-	return nil
+	c, weight := &tx.worker.cascade, effectOverhead
+	if s.op == abi.OpBroadcast || s.op == abi.OpSendGroup || s.op == abi.OpAct {
+		each := recipientOverhead
+		if s.tracking != nil || len(s.route.approvers) > 0 {
+			each = effectOverhead
+		}
+		weight += each * len(c.room.members(s.plugin.Name, s.to))
+	}
+	return c.weigh(weight)
 }
 
 func (tx *transaction) conclude(op abi.Op, text string) error {
@@ -200,11 +225,8 @@ func (tx *transaction) validate(typ *registry.Type, r *abi.Reader) ([]byte, erro
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", typ.Name, err)
 	}
-	if len(arena) > maxCascadeBytes {
-		return nil, fmt.Errorf("one message has led to over %d bytes of others", maxCascadeBytes)
-	}
 	c.arena, r.Rest = arena, rest
-	return arena[start:], nil
+	return arena[start:], c.weigh(0)
 }
 
 func (tx *transaction) rewriteAs(route *route, r *abi.Reader) (err error) {

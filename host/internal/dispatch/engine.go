@@ -1,11 +1,16 @@
 package dispatch
 
 import (
+	"context"
 	"errors"
+	"hash/maphash"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/thwonk-host/thwonk/host/internal/store"
 	"github.com/thwonk-host/thwonk/host/internal/world"
 	"github.com/thwonk-host/thwonk/host/registry"
 )
@@ -31,36 +36,75 @@ type Engine struct {
 	// before taking mail, so mail never comes from a build newer than its own.
 	latest atomic.Pointer[swap]
 
-	mu      sync.Mutex
-	rooms   map[string]*Room
-	budgets map[string]*world.Budget
+	mu       sync.Mutex
+	rooms    map[string]*Room
+	budgets  map[string]*world.Budget
+	stopping bool
+	// closing has the worker of each room that is on its way out.
+	closing map[string]*Worker
 
 	accounts directory
+	// offlineTimers counts the named timers of offline holders.
+	offlineTimers atomic.Int64
+
+	store Store
+	// ctx ends the goroutines in reading, and loads bounds them.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	reading sync.WaitGroup
+	loads   chan struct{}
+	asking  atomic.Int64
+	claimed claims
+	// undelivered is guarded by installing.
+	undelivered []store.Letter
 }
 
 // New starts an engine with no plugins and the room main.
-func New(config Config) *Engine {
+func New(config Config) (*Engine, error) {
 	e := &Engine{
 		config:   config.withDefaults(),
 		stop:     make(chan struct{}),
 		rooms:    map[string]*Room{},
 		budgets:  map[string]*world.Budget{},
-		accounts: directory{byName: map[string]*account{}},
+		closing:  map[string]*Worker{},
+		accounts: directory{byName: map[string]*account{}, seed: maphash.MakeSeed()},
+		store:    config.Store,
+		loads:    make(chan struct{}, maxLoads),
+		claimed:  claims{inUse: map[string]chan struct{}{}},
 	}
 	e.started = e.config.Now()
+	types := registry.New()
+	if e.store != nil {
+		types = e.store.Types()
+	}
 	// With no plugins there is nothing that could fail to link.
-	empty, _ := e.Link(registry.New(), nil, nil)
+	empty, _ := e.Link(types, nil, nil)
 	first := &swap{build: empty}
 	e.latest.Store(first)
 	for i := range e.config.Workers {
 		e.workers = append(e.workers, newWorker(e, i, first))
+		e.accounts.offline = append(e.accounts.offline, e.workers[i].offline)
 	}
 	// This hold is never released.
 	_, _ = e.Hold(MainRoom)
+	if e.store != nil {
+		if err := e.recover(); err != nil {
+			return nil, err
+		}
+	}
+	e.ctx, e.cancel = context.WithCancel(context.Background())
 	for _, w := range e.workers {
 		e.running.Go(w.run)
 	}
-	return e
+	return e, nil
+}
+
+// Wake makes every worker take another pass, as it must when the store has
+// committed or recovered.
+func (e *Engine) Wake() {
+	for _, w := range e.workers {
+		w.Wake()
+	}
 }
 
 // Workers returns the engine's workers.
@@ -69,18 +113,50 @@ func (e *Engine) Workers() []*Worker { return e.workers }
 // Build returns the build that was installed last.
 func (e *Engine) Build() *Build { return e.latest.Load().build }
 
-// Close dismisses every player, stops the workers and closes every instance.
+// Close dismisses every player, hands all that is persistent to the store, stops
+// the workers and closes every instance.
 func (e *Engine) Close() {
 	e.installing.Lock()
 	defer e.installing.Unlock()
-	for _, w := range e.workers {
-		if w.Do(w.closeRooms) != nil {
-			return
-		}
+	if closed(e.stop) {
+		return
 	}
+	e.each((*Worker).dismissAll)
+	e.awaitMail()
+	e.mu.Lock()
+	e.stopping = true
+	e.mu.Unlock()
+	e.each((*Worker).closeRooms)
+	e.awaitMail()
 	close(e.stop)
 	e.running.Wait()
+	e.cancel()
+	e.reading.Wait()
+	for _, w := range e.workers {
+		for _, room := range append(w.rooms, w.offline) {
+			room.saveNow(slices.Collect(maps.Keys(room.lazy))...)
+		}
+	}
 	e.latest.Load().closeInstances(nil)
+}
+
+func (e *Engine) each(task func(*Worker)) {
+	for _, w := range e.workers {
+		// Only Close stops the workers, so this cannot fail.
+		_ = w.Do(func() { task(w) })
+	}
+}
+
+// awaitMail gives the messages between holders a while to arrive. Those that
+// were stored would otherwise wait for the next start, and the rest be lost.
+func (e *Engine) awaitMail() {
+	const patience, step = 5 * time.Second, time.Millisecond
+	for range patience / step {
+		if e.accounts.mailBytes.Load() == 0 {
+			return
+		}
+		time.Sleep(step)
+	}
 }
 
 // budget returns the one budget of the plugin or schema with that name, which

@@ -68,19 +68,25 @@ func (w *Worker) fault(l *listener, m *message, err error) {
 	if pause := l.health.note(m.cause, w.uptime); pause > 0 {
 		w.log.Warn("listener paused after repeated faults", "plugin", l.plugin.Name, "listener", l.Name, "for", pause)
 	}
-	if m.cause != "" {
-		w.engine.accounts.post(w, m.cause, letter{deliver: strike})
+	c, restart := &w.cascade, w.tx.restart
+	w.tx.restart = 0
+	// One message is one strike, however many listeners stumble over it.
+	if m.cause != "" && !c.struck && (c.shared == nil || !c.shared.struck.Swap(true)) {
+		c.struck = true
+		w.engine.accounts.post(m.cause, letter{deliver: func(holder *Room, a *account) { strike(holder, a, restart) }})
 	}
 }
 
-func strike(holder *Room, a *account) {
+// strike also leaves the client unread until a slow plugin has a spare again,
+// so that it cannot keep the plugin from everyone else.
+func strike(holder *Room, a *account, restart time.Duration) {
 	uptime := holder.worker.uptime
 	a.strikes.clearAt = min(max(a.strikes.clearAt, uptime)+strikeLife, uptime+maxStrikes*strikeLife)
 	if a.player == nil {
 		return
 	}
 	count := a.strikes.count(uptime)
-	a.player.readyAt = uptime + time.Duration(count)*strikeThrottle
+	a.player.readyAt = uptime + time.Duration(count)*strikeThrottle + 2*restart
 	if count >= maxStrikes {
 		holder.worker.log.Warn("client disconnected after repeated faults", "account", a.player.Account, "room", holder.Name)
 		a.player.dismiss(Faulty, tooManyFaults)

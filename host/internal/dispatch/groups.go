@@ -12,6 +12,9 @@ const memberCost = 2*maxNameBytes + 128
 // groupKey names a set of a room's players that a plugin can send to at once.
 type groupKey struct{ plugin, name string }
 
+// String is the name of the group as a set that objects are shown to.
+func (k groupKey) String() string { return k.plugin + "/" + k.name }
+
 func (r *Room) members(plugin, group string) []*Player {
 	if group == "" {
 		return r.players
@@ -54,11 +57,17 @@ func (r *Room) setMember(s *staged) {
 			player.groups = map[groupKey]struct{}{}
 		}
 		r.groups[key], player.groups[key] = append(r.groups[key], player), struct{}{}
+		if player.viewer != nil {
+			player.viewer.JoinSet(key.String())
+		}
 	}
 }
 
 func (r *Room) leaveGroup(key groupKey, player *Player) {
 	delete(player.groups, key)
+	if player.viewer != nil {
+		player.viewer.LeaveSet(key.String())
+	}
 	r.worker.engine.budget(key.plugin).Refund(memberCost)
 	// The outbox may hold the old slice.
 	r.groups[key] = slices.DeleteFunc(slices.Clone(r.groups[key]), func(other *Player) bool { return other == player })

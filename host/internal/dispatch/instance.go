@@ -21,8 +21,9 @@ type instance struct {
 	next *start
 	// slow plugins keep a spare started, because the worker does not wait for
 	// a start-up that outlasts one call's deadline.
-	slow    bool
-	retryAt time.Duration
+	slow      bool
+	startTime time.Duration
+	retryAt   time.Duration
 }
 
 // start is a guest being started on a goroutine of its own.
@@ -30,12 +31,15 @@ type start struct {
 	slow, done chan struct{}
 	guest      abi.Guest
 	err        error
+	took       time.Duration
 }
 
 func startGuest(program abi.Program) *start {
 	s := &start{slow: make(chan struct{}), done: make(chan struct{})}
 	go func() {
+		began := time.Now()
 		s.guest, s.err = program.Start(func() { close(s.slow) })
+		s.took = time.Since(began)
 		close(s.done)
 	}()
 	return s
@@ -78,7 +82,7 @@ func (in *instance) takeNext() error {
 	}
 	in.guest = s.guest
 	if in.slow = in.slow || closed(s.slow); in.slow {
-		in.next = startGuest(in.program)
+		in.next, in.startTime = startGuest(in.program), s.took
 	}
 	return nil
 }

@@ -9,14 +9,20 @@ import (
 	"github.com/thwonk-host/thwonk/host/internal/intmap"
 	"github.com/thwonk-host/thwonk/host/internal/world"
 	"github.com/thwonk-host/thwonk/host/registry"
+	"github.com/thwonk-host/thwonk/host/replication"
 )
 
 // Build is an immutable set of plugins wired to the types of one registry.
 type Build struct {
-	Types   *registry.Registry
-	plugins []*linked
-	routes  intmap.Map[route]
-	classes map[abi.TypeID]*classView
+	Types    *registry.Registry
+	replicas *replication.Classes
+	plugins  []*linked
+	routes   intmap.Map[route]
+	classes  map[abi.TypeID]*classView
+	// stored has every class that the store keeps, loaded or not.
+	stored map[abi.TypeID]*world.Class
+	// watched routes thwonk.Changed to the listeners of each class that has any.
+	watched map[*world.Class]*route
 	// listeners finds a listener again, by its key, after a reload.
 	listeners map[string]*listener
 }
@@ -54,7 +60,9 @@ type listener struct {
 	// own says that the listener's plugin declared the type.
 	own    bool
 	health *health
-	habit  habit
+	// mask is the changes that the listener of a class wants.
+	mask  world.Mask
+	habit habit
 }
 
 // Link wires plugins to types. order, which may be nil, lists plugins that the
@@ -63,7 +71,20 @@ func (e *Engine) Link(types *registry.Registry, plugins []*Plugin, order []strin
 	b := &Build{
 		Types:     types,
 		classes:   map[abi.TypeID]*classView{},
+		watched:   map[*world.Class]*route{},
 		listeners: map[string]*listener{},
+	}
+	var err error
+	if b.replicas, err = replication.NewClasses(types); err != nil {
+		return nil, err
+	}
+	if e.store != nil {
+		b.stored = map[abi.TypeID]*world.Class{}
+		for _, id := range e.store.Classes() {
+			if layout := types.Widest(id); layout != nil {
+				b.stored[id] = world.NewClass(layout, layout, e.budget(layout.Schema.Name), true)
+			}
+		}
 	}
 	for _, schema := range types.Schemas() {
 		b.addTypes(schema, e.budget(schema.Name))
@@ -102,7 +123,11 @@ func (b *Build) addTypes(schema *registry.Schema, budget *world.Budget) {
 			continue
 		}
 		if typ.IsClass {
-			b.classes[typ.ID] = newClassView(world.Class{Layout: b.Types.Widest(typ.ID), Budget: budget}, typ, false)
+			// Once persistent, always persistent: going back must lose nothing.
+			class := world.NewClass(typ, b.Types.Widest(typ.ID), budget, b.stored != nil && (typ.Persist || b.stored[typ.ID] != nil))
+			if b.classes[typ.ID] = newClassView(class, typ, false); class.Persistent {
+				b.stored[typ.ID] = class
+			}
 			continue
 		}
 		r := &route{typ: typ, body: typ.Body, fromClient: typ.FromClient, isRequest: typ.Reply != nil}
@@ -141,7 +166,8 @@ func (b *Build) linkListener(p *linked, index int) (*listener, *route, error) {
 		return l, nil, nil
 	}
 	if live.IsClass {
-		return nil, nil, fmt.Errorf("%s is a class; only a message can be listened to", l.Type)
+		r, err := b.watch(l, b.classes[live.ID].Class)
+		return l, r, err
 	}
 	l.own = live.Schema.Name == p.Name
 	view := cmp.Or(p.view(l.Type), live)

@@ -93,7 +93,7 @@ func TestBrokenRulesUndoTheWholeCall(t *testing.T) {
 		"raise limits.timers":  func(tx *plugin.Tx) { repeat(4, func(s string) { tx.SetTimer(s, 1, game.Secret{}) }) },
 		"raise limits.state":   func(tx *plugin.Tx) { repeat(10, func(s string) { game.NewItem(tx, s+strings.Repeat("x", 1000)) }) },
 	}
-	limits := dispatch.Limits{Objects: 20, Effects: 100, Timers: 3, StateBytes: 8000}
+	limits := dispatch.Limits{Objects: 20, Effects: 100, Timers: 3, StateBytes: 12_000}
 	run(t, dispatch.Config{Limits: limits}, func(r *rig) {
 		g, in := newGame()
 		game.OnDo(plugin.Handle, func(tx *plugin.Tx, do game.Do) error {

@@ -86,6 +86,10 @@ func (tx *transaction) offer(g *guess) {
 		}
 		space = &a.space
 	}
+	if class.Persistent && space.Unstored > tx.worker.released {
+		// Only a lookup shows that the call depends on what is not yet stored.
+		return
+	}
 	var object *world.Object
 	switch g.key {
 	case noKey:

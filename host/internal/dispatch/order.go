@@ -40,13 +40,30 @@ func orderPhase(listeners []*listener, operator []string) ([]*listener, error) {
 			return l.plugin.Name == name
 		})
 	}
+	// left counts each plugin's listeners, and ahead those that must precede it.
+	left, ahead := map[string]int{}, map[string]int{}
+	count := func(l *listener, step int) {
+		left[l.plugin.Name] += step
+		for _, name := range l.Before {
+			if name != l.plugin.Name {
+				ahead[name] += step
+			}
+		}
+	}
+	for _, l := range listeners {
+		count(l, 1)
+	}
 	for len(listeners) > 0 {
-		next := slices.IndexFunc(listeners, func(l *listener) bool { return blocker(listeners, l) == nil })
+		next := slices.IndexFunc(listeners, func(l *listener) bool {
+			return ahead[l.plugin.Name] == 0 && !slices.ContainsFunc(l.After, func(name string) bool { return name != l.plugin.Name && left[name] > 0 })
+		})
 		if next < 0 {
 			return nil, fmt.Errorf("their order has a cycle (%s): drop a before or an after, or list them under order in thwonk.toml", cycle(listeners))
 		}
+		count(listeners[next], -1)
 		ordered = append(ordered, listeners[next])
-		listeners = slices.Delete(listeners, next, next+1)
+		copy(listeners[1:], listeners[:next])
+		listeners = listeners[1:]
 	}
 	return ordered, nil
 }

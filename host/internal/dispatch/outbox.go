@@ -5,6 +5,7 @@ import (
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/registry"
+	"github.com/thwonk-host/thwonk/host/replication"
 )
 
 // Output is a message on its way to a client.
@@ -14,6 +15,10 @@ type Output struct {
 	Data []byte
 	// Tag is that of the request which this answers, or 0.
 	Tag uint64
+	// Mark, if not 0, is the state that the client must have before an answer.
+	Mark replication.Mark
+	// changed is the objects that Mark is to cover.
+	changed []uint64
 	// Commit numbers the room's transaction that sent it.
 	Commit uint64
 	// Tracking is nil for a plain send.
@@ -37,34 +42,46 @@ type posted struct {
 	sender, cause string
 	request       *registry.Type
 
-	// settled takes an operator's answer, in place of any player.
-	settled func(Answer)
-	refused *RefusedError
+	// far names the account, if its client is not in this room.
+	far string
+	// wait and after are the epochs that must be durable first.
+	wait, after uint64
+
+	// settled gives the operator an answer, in place of any player.
+	settled func()
 }
 
 func (s *staged) posted(parent *message) posted {
 	return posted{Output: Output{Type: s.route.typ, Data: s.data, Tracking: s.tracking}, sender: s.plugin.Name, cause: parent.cause}
 }
 
-func (w *Worker) enqueue(out posted) {
-	out.Commit = w.cascade.room.commits
+func (w *Worker) enqueue(out posted, wait uint64) {
+	out.Commit, out.wait = w.cascade.room.commits, wait
 	w.cascade.outbox = append(w.cascade.outbox, out)
 }
 
 // send reaches an account's client in whichever room it is.
 func (w *Worker) send(name string, out posted) {
 	out.Receipt = w.newReceipt(&out, name)
-	if out.player = w.cascade.room.byAccount[name]; out.player != nil {
-		w.enqueue(out)
-		return
+	if out.player = w.cascade.room.byAccount[name]; out.player == nil {
+		out.far = name
 	}
-	far := out
-	far.Data = bytes.Clone(out.Data)
-	w.engine.accounts.post(w, name, letter{ifKnown: far.Receipt == nil, size: len(far.Data), deliver: func(holder *Room, a *account) {
-		if far.player = a.player; a.player != nil {
-			holder.worker.release(holder, far)
+	w.enqueue(out, w.tx.wait)
+}
+
+// forwardOutput takes output to a client that is in another room, or offline.
+func (w *Worker) forwardOutput(out posted) {
+	out.Data = bytes.Clone(out.Data)
+	if out.player != nil {
+		out.far = out.player.Account
+	}
+	w.engine.accounts.post(out.far, letter{ifKnown: out.Receipt == nil, size: len(out.Data), deliver: func(holder *Room, a *account) {
+		// An answer is for the stay that asked, and not for a later one.
+		if a.player != nil && (out.player == nil || out.player == a.player) {
+			out.player, out.far = a.player, ""
+			holder.worker.release(holder, out)
 		} else {
-			far.Receipt.Undelivered(Offline)
+			out.Receipt.Undelivered(Offline)
 		}
 	}})
 }
@@ -81,23 +98,37 @@ func (w *Worker) sendToMany(out posted, s *staged) {
 			out.receipts = append(out.receipts, w.newReceipt(&out, player.Account))
 		}
 	}
-	w.enqueue(out)
+	w.enqueue(out, w.tx.wait)
 }
 
 // release lets output from another holder out through room.
 func (w *Worker) release(room *Room, out posted) {
 	w.begin(room, nil)
-	w.enqueue(out)
+	w.enqueue(out, out.wait)
 	w.drainFrom(1)
 }
 
-func (w *Worker) flushOutbox() {
+// flushOutbox lets the cascade's output go. epoch is the cascade's own.
+func (w *Worker) flushOutbox(epoch uint64) {
 	c := &w.cascade
 	for i := range c.outbox {
 		out := &c.outbox[i]
+		if out.wait == thisCascade {
+			out.wait = epoch
+		}
 		if out.settled != nil {
-			out.settled(Answer{Type: out.Type, Data: out.Data, Refused: out.refused})
+			if out.after == thisCascade {
+				out.after = epoch
+			}
+			w.delay(max(out.wait, out.after), out.settled)
 			continue
+		}
+		if out.far != "" || (out.player != nil && out.player.room != c.room) {
+			w.forwardOutput(*out)
+			continue
+		}
+		if out.request != nil {
+			out.changed = c.changed
 		}
 		route := w.build.route(out.Type.ID)
 		if !out.Shared {
@@ -124,14 +155,12 @@ func (w *Worker) deliver(route *route, out *posted, to *Player) {
 			out.Receipt.Undelivered(Withheld)
 			if out.request != nil {
 				refusal := refusedMessage(&RefusedError{Type: out.request.Name, Reason: Vetoed, Text: text})
-				to.client.Deliver(&Output{Type: refusedType, Data: refusal, Tag: out.Tag, Commit: out.Commit})
+				w.hand(to, &Output{Type: refusedType, Data: refusal, Tag: out.Tag, Commit: out.Commit}, out.wait)
 			}
 			return
 		}
 	}
-	if out.Receipt == nil || out.Receipt.begin(w) {
-		to.client.Deliver(&out.Output)
-	}
+	w.hand(to, &out.Output, out.wait)
 }
 
 // approve asks the outgoing type's guards whether a client may have it.

@@ -2,60 +2,161 @@ package dispatch
 
 import (
 	"bytes"
-	"sync/atomic"
 
+	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/registry"
 )
 
-// spread is what the parts of one cascade share between holders.
-type spread struct {
-	messages atomic.Int64
-	overran  atomic.Bool
-}
+// address is a room or, if room is empty, the holder of an account.
+type address struct{ room, account string }
+
+// errand is what a parcel is to do when it arrives.
+type errand uint8
+
+const (
+	// dispatchAll runs all of the message's listeners.
+	dispatchAll errand = iota
+	// runFirst runs the first of its listeners.
+	runFirst
+	// runFirstAndReturn then takes the rest of them back.
+	runFirstAndReturn
+	// runAll runs its listeners, and settles the message.
+	runAll
+)
 
 // parcel is a message that has left its cascade, for another holder or a later
 // time. It owns its bytes.
 type parcel struct {
 	message
-	shared *spread
+	to, back  address
+	errand    errand
+	listeners []*listener
+	shared    *spread
+	// letter is the parcel's ID in the store, or 0.
+	letter uint64
 }
 
-// wrap makes a parcel that still counts against the running cascade's cap.
-func (w *Worker) wrap(m *message) *parcel {
+// here returns the address of the running cascade.
+func (c *cascade) here() address {
+	if c.account != nil {
+		return address{account: c.account.space.Account}
+	}
+	return address{room: c.room.Name}
+}
+
+// wrap makes a parcel that leaves when the cascade ends, and counts against its cap.
+func (w *Worker) wrap(m *message, to address) *parcel {
 	c := &w.cascade
 	if c.shared == nil {
 		c.shared = new(spread)
 	}
 	c.shared.messages.Add(1)
-	p := &parcel{message: *m, shared: c.shared}
+	p := &parcel{message: *m, to: to, shared: c.shared}
 	p.data, p.parent = bytes.Clone(m.data), nil
+	c.departures = append(c.departures, p)
 	return p
 }
 
-// unwrap begins a cascade with the parcel's message, in the shape that the
-// running build gives its type. If the type has gone, it returns nil.
-func (w *Worker) unwrap(room *Room, a *account, p *parcel) *message {
+// ship sends a parcel on its way, opening its room if need be.
+func (w *Worker) ship(p *parcel) {
+	e := w.engine
+	if p.to.room == "" {
+		e.accounts.post(p.to.account, letter{size: len(p.data), deliver: func(holder *Room, a *account) { holder.worker.open(holder, a, p) }})
+		return
+	}
+	room, err := e.Hold(p.to.room)
+	if err != nil {
+		w.log.Warn("a message could not reach its room", "type", p.route.typ.Name, "room", p.to.room, "error", err)
+		// A stored parcel stays in the store, to be tried at the next start.
+		p.letter = 0
+		w.Post(func() { w.abandon(w.offline, p, "its room could not be opened") })
+		return
+	}
+	w.postTo(room, len(p.data), func() {
+		room.worker.open(room, nil, p)
+		room.Release()
+	})
+}
+
+// postTo runs deliver in another room, counted as mail while it waits.
+func (w *Worker) postTo(room *Room, size int, deliver func()) {
+	waiting := &w.engine.accounts.mailBytes
+	waiting.Add(int64(size + letterOverhead))
+	room.post(func() {
+		deliver()
+		waiting.Add(-int64(size + letterOverhead))
+	}, nil)
+}
+
+// open carries out a parcel's errand in room. a is the account that it was
+// mailed to, if any.
+func (w *Worker) open(room *Room, a *account, p *parcel) {
 	was := p.route.typ
 	route := w.build.route(was.ID)
 	if route == nil || room.closed {
-		p.refused = &RefusedError{Type: was.Name, Reason: Failed, Text: "its plugin or its room has gone"}
-		w.begin(room, p.route)
-		w.settle(&p.message)
-		w.drainFrom(1)
-		return nil
+		w.abandon(room, p, "its plugin or its room has gone")
+		return
 	}
-	m := w.begin(room, route)
-	*m = p.message
+	m := w.beginParcel(room, a, p)
 	if m.route = route; route.typ != was {
 		m.data = registry.Adapt(nil, was.Body, route.typ.Body, p.data)
 	}
-	w.cascade.shared, w.cascade.account = p.shared, a
+	switch p.errand {
+	case dispatchAll:
+		w.drain()
+		return
+	case runAll:
+		p.returned()
+		w.act(m, w.build.relink(p.listeners))
+	default:
+		for _, l := range w.build.relink(p.listeners[:1]) {
+			w.actOnce(l, m, p.to.account)
+		}
+		if p.errand == runFirstAndReturn {
+			rest := w.wrap(m, p.back)
+			rest.errand, rest.listeners = runAll, p.listeners[1:]
+		}
+	}
+	w.drainFrom(1)
+}
+
+func (w *Worker) beginParcel(room *Room, a *account, p *parcel) *message {
+	m := w.begin(room, nil)
+	*m = p.message
+	c := &w.cascade
+	c.shared = p.shared
+	w.enterAccount(a)
+	if p.letter != 0 {
+		c.ledger.Delivered, c.durable = append(c.ledger.Delivered, p.letter), true
+	}
 	return m
 }
 
-// open dispatches a parcel in room. a is the account that it was mailed to.
-func (w *Worker) open(room *Room, a *account, p *parcel) {
-	if w.unwrap(room, a, p) != nil {
-		w.drain()
+// enterAccount says which account, if any, the new cascade was mailed to.
+func (w *Worker) enterAccount(a *account) {
+	w.cascade.account = a
+	if room := w.offline; w.cascade.room == room {
+		// Offline accounts share a worker by chance, so they must not meet.
+		if room.world.Only = &room.world.Room; a != nil {
+			room.world.Only = &a.space
+		}
 	}
+}
+
+// returned lets the client that sent the message be read again.
+func (p *parcel) returned() {
+	if p.player != nil && p.errand >= runFirstAndReturn {
+		p.player.away.Add(-1)
+	}
+}
+
+// abandon tells whoever waits for a parcel that it has come to nothing.
+func (w *Worker) abandon(room *Room, p *parcel, why string) {
+	m := w.beginParcel(room, nil, p)
+	p.returned()
+	if m.origin != abi.FromHost {
+		m.refused = &RefusedError{Type: m.route.typ.Name, Reason: Failed, Text: why}
+		w.settle(m)
+	}
+	w.drainFrom(1)
 }

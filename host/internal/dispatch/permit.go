@@ -21,6 +21,8 @@ func (tx *transaction) permit(s *staged) error {
 	switch s.op {
 	case abi.OpAfter, abi.OpEvery:
 		return tx.permitTimer(s)
+	case abi.OpAct:
+		return tx.permitAction(s)
 	case abi.OpReply:
 		if err := tx.permitReply(typ); err != nil {
 			return err

@@ -29,6 +29,8 @@ func (w *Worker) guard(m *message) {
 		}
 		before := w.tx.mark()
 		result := w.call(l, m, m.account)
+		// What a guard has seen shapes all that follows.
+		m.wait = w.tx.wait
 		if result.outcome == passed {
 			continue
 		}
@@ -49,6 +51,7 @@ func (w *Worker) guard(m *message) {
 		m.refused = &RefusedError{Type: m.route.typ.Name, Reason: Vetoed, Text: result.text}
 		break
 	}
+	w.tx.wait = m.wait
 	w.commit(m)
 }
 
@@ -59,7 +62,7 @@ func (w *Worker) act(m *message, listeners []*listener) {
 		if m.stopped && (l.Phase == abi.Observe || m.refused.Reason == Vetoed) {
 			break
 		}
-		if (m.only != "" && m.only != l.plugin.Name) || !room.listens(l) {
+		if (m.only != "" && m.only != l.plugin.Name) || !room.listens(l) || l.mask != 0 && l.mask&m.changes == 0 {
 			continue
 		}
 		account := m.account
@@ -122,50 +125,11 @@ func (w *Worker) held(name []byte) *account {
 func (w *Worker) forward(m *message, name string, listeners []*listener) (waits bool) {
 	l := listeners[0]
 	waits = l.Phase == abi.Handle && (l.own || m.route.typ.Reply != nil)
-	p := w.wrap(m)
-	if !waits {
-		p.settled, p.answered = nil, true
+	p := w.wrap(m, address{account: name})
+	if p.errand, p.listeners, p.back = runFirstAndReturn, listeners, w.cascade.here(); !waits {
+		p.errand, p.listeners, p.settled, p.key, p.answered = runFirst, listeners[:1], nil, nil, true
+	} else if m.player != nil {
+		m.player.away.Add(1)
 	}
-	origin, originAccount := w.cascade.room, w.cascade.account
-	w.engine.accounts.post(w, name, letter{size: len(p.data), deliver: func(holder *Room, a *account) {
-		far := holder.worker
-		m := far.unwrap(holder, a, p)
-		if m == nil {
-			return
-		}
-		for _, l := range far.build.relink(listeners[:1]) {
-			far.actOnce(l, m, name)
-		}
-		if waits {
-			far.resume(origin, originAccount, far.wrap(m), listeners[1:])
-		}
-		far.drainFrom(1)
-	}})
 	return waits
-}
-
-// resume sends a message back to where it was, to meet its other listeners.
-func (w *Worker) resume(room *Room, at *account, p *parcel, listeners []*listener) {
-	proceed := func(room *Room, a *account) {
-		home := room.worker
-		if m := home.unwrap(room, a, p); m != nil {
-			home.act(m, home.build.relink(listeners))
-			home.drainFrom(1)
-		}
-	}
-	if at != nil {
-		w.engine.accounts.post(w, at.space.Account, letter{size: len(p.data), deliver: proceed})
-	} else {
-		w.postTo(room, len(p.data), proceed)
-	}
-}
-
-// postTo runs deliver in another room, counted as mail while it waits.
-func (w *Worker) postTo(room *Room, size int, deliver func(*Room, *account)) {
-	waiting := &w.engine.accounts.mailBytes
-	waiting.Add(int64(size + letterOverhead))
-	room.worker.Post(func() {
-		waiting.Add(-int64(size + letterOverhead))
-		deliver(room, nil)
-	})
 }

@@ -326,7 +326,8 @@ func TestListenersThatCannotWorkAreRefused(t *testing.T) {
 			{"game.Kill", plugin.Guard, game.KillAtKiller, "cannot name an account field"},
 			{"game.Kill", plugin.Handle, plugin.Optional(), "only a guard"},
 			{"game.Kill", plugin.Handle, plugin.At("damage"), `no account field named "damage"`},
-			{"game.Item", plugin.Handle, plugin.Dormant(), "is a class"},
+			{"game.Item", plugin.Guard, plugin.Dormant(), "can only be handled or observed"},
+			{"game.Item", plugin.Handle, plugin.Groups("x"), `has no group "x"`},
 		} {
 			mod, in := newMod("mod")
 			plugin.On(c.typ, c.phase, listen, c.option, in)

@@ -3,10 +3,12 @@ package dispatch
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/registry"
+	"github.com/thwonk-host/thwonk/host/replication"
 )
 
 // Client is the far end of a player. Its methods are called on the worker of
@@ -41,7 +43,15 @@ type Player struct {
 	// readyAt is the uptime until which the player is throttled.
 	readyAt time.Duration
 	// seated is true between passing the guards of Join and leaving.
-	seated bool
+	seated    bool
+	viewer    *replication.Viewer
+	viewpoint func(*replication.Viewer)
+	// away counts its messages that wait for a handler at another holder. The
+	// next must not overtake them.
+	away atomic.Int32
+	// laneWaits is the epoch that each lane is held until.
+	laneWaits    [registry.MaxLane + 1]uint64
+	delayedBytes int
 	// envelope is that of the messages which the client sends, encoded once.
 	envelope []byte
 	groups   map[groupKey]struct{}
@@ -51,7 +61,8 @@ type Player struct {
 // one hold on the room. If the account is already in a room, that stay ends
 // first. The client hears of the outcome later.
 func (r *Room) Join(account string, client Client) {
-	r.worker.engine.accounts.post(r.worker, account, letter{join: &Player{Account: account, room: r, client: client}})
+	p := &Player{Account: account, room: r, client: client}
+	r.post(func() { r.worker.engine.accounts.post(account, letter{join: p}) }, p.neverSeated)
 }
 
 // seat completes a join, once the room holds the account.
@@ -99,7 +110,8 @@ func (p *Player) Room() *Room { return p.room }
 // has caused faults or the server is behind.
 func (p *Player) Wait() time.Duration {
 	w := p.room.worker
-	if w.engine.accounts.mailBytes.Load() > maxMailBytes/2 {
+	behind := w.engine.store != nil && w.engine.store.Behind() && w.engine.store.Err() == nil
+	if behind || w.engine.accounts.mailBytes.Load() > maxMailBytes/2 || p.delayedBytes > slowDelayedBytes || p.away.Load() > 0 {
 		return time.Millisecond
 	}
 	return max(0, p.readyAt-w.uptime)
@@ -109,6 +121,12 @@ func (p *Player) Wait() time.Duration {
 // The answer to a request carries tag. An error means that the message was not
 // one that a client may send, and nothing ran.
 func (p *Player) Submit(id abi.TypeID, payload []byte, tag uint64) error {
+	return p.SubmitOnce("", id, payload, tag)
+}
+
+// SubmitOnce is Submit with an idempotency key, unless that is empty. A message
+// whose key the account has spent is answered as before, and does not run.
+func (p *Player) SubmitOnce(key string, id abi.TypeID, payload []byte, tag uint64) error {
 	w := p.room.worker
 	if !p.seated {
 		return fmt.Errorf("%s is no longer in the room", p.Account)
@@ -119,6 +137,16 @@ func (p *Player) Submit(id abi.TypeID, payload []byte, tag uint64) error {
 	}
 	m.player, m.tag = p, tag
 	m.sender, m.account, m.cause = p.Account, p.Account, p.Account
+	if key != "" {
+		if err := CheckName("key", key); err != nil {
+			return err
+		}
+		if spent := p.account.recall(key); spent != nil {
+			w.repeat(m, spent)
+			return nil
+		}
+		m.key, w.cascade.keyed = &idempotencyKey{account: p.Account, name: key}, m
+	}
 	w.drain()
 	w.deliverMail()
 	return nil
@@ -142,7 +170,7 @@ func (w *Worker) admit(room *Room, id abi.TypeID, payload []byte, origin abi.Ori
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", route.typ.Name, err)
 	}
-	w.cascade.arena, m.data, m.origin, m.home = arena, arena, origin, room
+	w.cascade.arena, m.data, m.origin = arena, arena, origin
 	return m, nil
 }
 
@@ -169,14 +197,17 @@ func (p *Player) dismiss(why Dismissal, text string) {
 	}
 }
 
-// vacate hands the account to the worker's holder of offline accounts.
+// vacate hands the account to its offline holder.
 func (p *Player) vacate() {
 	room, w := p.room, p.room.worker
 	p.account.player = nil
 	delete(room.byAccount, p.Account)
+	if p.viewer != nil {
+		p.viewer.Close()
+	}
 	for key := range p.groups {
 		room.leaveGroup(key, p)
 	}
-	w.engine.accounts.move(p.account, w.offline)
+	w.engine.accounts.move(p.account, w.engine.accounts.offlineHolder(p.Account))
 	room.Release()
 }

@@ -33,21 +33,39 @@ func (tx *transaction) query(op abi.Op, r *abi.Reader) error {
 		return fmt.Errorf("it used the type ID %#08x, which is no class that is loaded", id)
 	}
 	if op == abi.OpGet {
+		if class.Persistent {
+			// It may find nothing because of a change to any space here.
+			tx.wait = max(tx.wait, tx.worker.lastEpoch)
+		}
 		if object := tx.reach(r.Uint()); object != nil && object.Layout().ID == class.Layout.ID {
 			tx.give(class, object)
 		}
 		return nil
 	}
+	if op == abi.OpMembers {
+		return tx.members(class, r)
+	}
 	space, err := tx.space(class, name)
 	if err != nil {
 		return err
 	}
+	tx.depend(class, space)
+	switch op {
+	case abi.OpBetween:
+		return tx.between(class, space, r)
+	case abi.OpNear:
+		return tx.near(class, space, r)
+	}
 	if op == abi.OpScan {
+		clear(tx.pageBuffer)
+		tx.page = tx.pageBuffer[:0]
 		for object := range space.After(class.Layout.ID, r.Uint()) {
+			tx.page = append(tx.page, object)
 			if tx.give(class, object); len(tx.answer) >= scanPageBytes {
 				break
 			}
 		}
+		tx.pageBuffer = tx.page
 		return nil
 	}
 	key, err := tx.readKey(class, op, r)
@@ -142,11 +160,12 @@ func (tx *transaction) create(space *world.Space, class *classView, key []byte) 
 	if space.Account == "" && tx.worker.cascade.room == tx.worker.offline {
 		return nil, fmt.Errorf("the account is offline, so there is no room to create a %s in", class.view.Name)
 	}
-	return tx.objects.Create(space, &class.Class, key)
+	return tx.objects.Create(space, class.Class, key)
 }
 
 // give adds an object to the answer.
 func (tx *transaction) give(class *classView, object *world.Object) {
+	tx.depend(class, object.Space())
 	if class.same {
 		tx.answer = append(tx.answer, object.Bytes(class.Layout)...)
 		return
@@ -157,11 +176,13 @@ func (tx *transaction) give(class *classView, object *world.Object) {
 
 // reach returns the object with that ID if the call may see it.
 func (tx *transaction) reach(id uint64) *world.Object {
-	c := &tx.worker.cascade
-	object := c.room.world.Get(id)
-	// Which offline accounts share a worker is chance, so they must not meet.
-	if object != nil && c.room == tx.worker.offline && (c.account == nil || object.Space() != &c.account.space) {
-		return nil
+	if len(tx.page) > 0 && tx.page[0].ID == id && !tx.page[0].Dead() {
+		object := tx.page[0]
+		tx.page = tx.page[1:]
+		return object
 	}
-	return object
+	if object := tx.objects.World.Get(id); object != nil && tx.objects.World.Reaches(object) {
+		return object
+	}
+	return nil
 }

@@ -138,7 +138,8 @@ func (r *Receipt) fields(b []byte) []byte {
 
 func (r *Receipt) settle(typ abi.TypeID, data []byte) {
 	w := r.home.worker
-	w.postTo(r.home, len(data), func(home *Room, _ *account) {
+	w.postTo(r.home, len(data), func() {
+		home := r.home
 		waiting := home.sends[r.key]
 		if _, wanted := waiting[r]; !wanted {
 			return
@@ -148,7 +149,8 @@ func (r *Receipt) settle(typ abi.TypeID, data []byte) {
 		}
 		p := &parcel{message: message{route: w.build.route(typ), data: data, only: r.key.plugin, envelope: envelope{account: r.asker, tag: r.key.tag}}}
 		if home == w.offline {
-			w.mail(p)
+			p.to.account = r.asker
+			w.ship(p)
 		} else {
 			w.open(home, nil, p)
 		}

@@ -81,18 +81,14 @@ func TestRequestsAlwaysGetOneAnswer(t *testing.T) {
 				if p.text == hidden && p.item != "bug" {
 					continue // Three faults of the operator's would pause the handler.
 				}
-				ann.do(func() {
-					err := ann.player.Room().Emit(buy.TypeInfo().ID, buy.AppendMsgpack(nil), func(a dispatch.Answer) {
-						if a.Refused != nil {
-							r.note(a.Refused.Text)
-						} else {
-							r.note(a.Type.Name)
-						}
-					})
-					if err != nil {
-						r.Error(err)
-					}
-				})
+				answers, err := r.engine.Emit(r.Context(), []dispatch.Order{{Type: buy.TypeInfo().ID, Data: buy.AppendMsgpack(nil)}})
+				if err != nil {
+					r.Fatal(err)
+				} else if a := answers[0]; a.Refused != nil {
+					r.note(a.Refused.Text)
+				} else {
+					r.note(a.Type.Name)
+				}
 				r.want(toOperator)
 			}
 		})
@@ -112,8 +108,8 @@ func TestObserversWaitForAHandlerAtAnotherHolder(t *testing.T) {
 	})
 }
 
-func TestRequestToAClosedRoomIsAnswered(t *testing.T) {
-	run(t, dispatch.Config{}, func(r *rig) {
+func TestRequestOpensItsRoomOrIsRefused(t *testing.T) {
+	run(t, dispatch.Config{Limits: dispatch.Limits{Rooms: 2}}, func(r *rig) {
 		mod, in := newMod("mod")
 		game.OnDo(plugin.Handle, func(tx *plugin.Tx, do game.Do) error { tx.EmitIn(do.What, game.Buy{Item: "sword"}); return nil }, in)
 		game.OnBought(plugin.Handle, func(tx *plugin.Tx, _ game.Bought) error { r.note("bought", tx.Room()); return nil }, in)
@@ -121,9 +117,8 @@ func TestRequestToAClosedRoomIsAnswered(t *testing.T) {
 		r.install(shop(), mod)
 		ann := r.join("ann", "main")
 		ann.say("side", 0)
-		r.want("no room of that name is open")
-		r.join("bob", "side")
-		ann.say("side", 0)
 		r.want("bought main")
+		ann.say("third", 0)
+		r.want("its room could not be opened")
 	})
 }

@@ -35,7 +35,10 @@ func run(t *testing.T, config dispatch.Config, test func(r *rig)) {
 		r := &rig{T: t, plugins: map[abi.Program]*dispatch.Plugin{}}
 		config.Log = slog.New(slog.NewTextHandler(r, nil))
 		config.Workers = 2
-		r.engine = dispatch.New(config)
+		var err error
+		if r.engine, err = dispatch.New(config); err != nil {
+			t.Fatal(err)
+		}
 		defer r.engine.Close()
 		test(r)
 	})

@@ -10,7 +10,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/internal/world"
 	"github.com/thwonk-host/thwonk/host/registry"
 )
@@ -35,8 +34,15 @@ type Room struct {
 	groups   map[groupKey][]*Player
 	// sends holds the tagged sends that are not yet confirmed.
 	sends   map[sendKey]map[*Receipt]struct{}
+	stage   *stage
 	closing *timer
-	closed  bool
+	// opened says that the room has loaded. Until then its work waits.
+	opened  bool
+	waiting []task
+	// lazy is the changes that are to be stored within a while.
+	lazy   map[*world.Space][]world.Change
+	saving bool
+	closed bool
 
 	// seed changes for each call.
 	seed    uint64
@@ -51,10 +57,13 @@ func newRoom(w *Worker, name string) *Room {
 // Worker returns the worker that runs the room.
 func (r *Room) Worker() *Worker { return r.worker }
 
+// ErrBadName is in the error that CheckName returns.
+var ErrBadName = fmt.Errorf("must be 1 to %d bytes of UTF-8 with no control characters", maxNameBytes)
+
 // CheckName checks the name of a room or an account.
 func CheckName(what, name string) error {
 	if name == "" || len(name) > maxNameBytes || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-		return fmt.Errorf("the %s %.64q must be 1 to %d bytes of UTF-8 with no control characters", what, name, maxNameBytes)
+		return fmt.Errorf("the %s %.64q %w", what, name, ErrBadName)
 	}
 	return nil
 }
@@ -68,24 +77,23 @@ func (e *Engine) Hold(name string) (*Room, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	room := e.rooms[name]
+	if e.stopping {
+		return nil, ErrClosed
+	}
 	if room == nil {
 		if len(e.rooms) >= e.config.Limits.Rooms {
 			return nil, fmt.Errorf("the server already has its limit of %d rooms", e.config.Limits.Rooms)
 		}
 		w := slices.MinFunc(e.workers, func(a, b *Worker) int { return cmp.Compare(a.roomCount, b.roomCount) })
+		// Behind its own closing, the room finds all that it stored.
+		w = cmp.Or(e.closing[name], w)
 		w.roomCount++
 		room = newRoom(w, name)
 		e.rooms[name] = room
-		w.Post(room.open)
+		w.Post(room.load)
 	}
 	room.holds++
 	return room, nil
-}
-
-func (e *Engine) room(name string) *Room {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.rooms[name]
 }
 
 // Release undoes Hold. A room that nobody holds closes after a while. It may
@@ -95,22 +103,25 @@ func (r *Room) Release() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if r.holds--; r.holds == 0 {
-		r.worker.Post(func() {
+		r.post(func() {
 			if r.closing != nil {
 				r.worker.timers.remove(r.closing)
 			}
 			r.closing = r.worker.after(r.worker.limits.RoomLinger, r.closeIfUnheld)
-		})
+		}, nil)
 	}
 }
 
-func (r *Room) open() {
-	w := r.worker
-	r.place = len(w.rooms)
-	w.rooms = append(w.rooms, r)
-	for _, p := range w.build.plugins {
-		w.load(w.rooms[r.place:], p, false)
-	}
+// attach brings a space's objects into the room.
+func (r *Room) attach(space *world.Space) {
+	r.world.Attach(space)
+	r.persist(space)
+	r.show(space)
+}
+
+func (r *Room) detach(space *world.Space) {
+	r.hide(space)
+	r.world.Detach(space)
 }
 
 func (r *Room) closeIfUnheld() {
@@ -121,30 +132,45 @@ func (r *Room) closeIfUnheld() {
 	if unheld {
 		delete(e.rooms, r.Name)
 		r.worker.roomCount--
+		e.closing[r.Name] = r.worker
 	}
 	e.mu.Unlock()
 	if unheld {
 		r.close()
+		e.mu.Lock()
+		delete(e.closing, r.Name)
+		e.mu.Unlock()
 	}
 }
 
 func (r *Room) close() {
 	w := r.worker
-	for len(r.players) > 0 {
-		r.players[len(r.players)-1].dismiss(Shutdown, "the server is stopping")
-	}
+	r.dismissAll()
 	for _, p := range w.build.plugins {
-		r.unload(p)
+		r.unload(p, false)
 	}
 	// One plugin's Unload can make another set a timer.
 	for plugin := range r.timers {
-		r.forget(plugin)
+		r.forget(plugin, false)
 	}
+	r.saveNow(&r.world.Room)
 	r.closed = true
 	r.world.Room.Discard()
 	last := w.rooms[len(w.rooms)-1]
 	last.place, w.rooms[r.place] = r.place, last
 	w.rooms = slices.Delete(w.rooms, len(w.rooms)-1, len(w.rooms))
+}
+
+func (r *Room) dismissAll() {
+	for len(r.players) > 0 {
+		r.players[len(r.players)-1].dismiss(Shutdown, "the server is stopping")
+	}
+}
+
+func (w *Worker) dismissAll() {
+	for _, room := range w.rooms {
+		room.dismissAll()
+	}
 }
 
 func (w *Worker) closeRooms() {
@@ -167,16 +193,23 @@ func (w *Worker) load(rooms []*Room, p *linked, reload bool) {
 	}
 }
 
-func (r *Room) unload(p *linked) {
+func (r *Room) unload(p *linked, removed bool) {
 	r.tell(p, unloadType, appendHead(nil, unloadType), "")
-	r.forget(p.Name)
+	r.forget(p.Name, removed)
 }
 
-// forget drops a plugin's timers, groups and subscriptions. Its objects stay.
-func (r *Room) forget(plugin string) {
+// forget drops a plugin's timers, groups and subscriptions. Its objects stay, and
+// so do its stored timers unless it has been removed.
+func (r *Room) forget(plugin string, removed bool) {
+	r.worker.begin(r, nil)
 	for _, t := range r.timers[plugin] {
-		r.stopTimer(t)
+		if removed {
+			r.stopTimer(t)
+		} else {
+			r.dropTimer(t)
+		}
 	}
+	r.worker.drainFrom(1)
 	delete(r.timers, plugin)
 	for key, members := range r.groups {
 		if key.plugin == plugin {
@@ -207,23 +240,4 @@ func (r *Room) tick(route *route, step time.Duration, buffer []byte) {
 	m := w.begin(r, route)
 	m.data = w.cascade.keep(tickMessage(buffer, r.ticks, float32(step.Seconds())))
 	w.drain()
-}
-
-// Emit sends the operator's message to the room and runs all that follows from
-// it. An error means that the message was not valid. Otherwise settled, if not
-// nil, gets the outcome, on the room's worker: at once, unless the handler runs
-// at another holder.
-func (r *Room) Emit(id abi.TypeID, payload []byte, settled func(Answer)) error {
-	w := r.worker
-	if r.closed {
-		return ErrClosed
-	}
-	m, err := w.admit(r, id, payload, abi.FromOperator)
-	if err != nil {
-		return err
-	}
-	m.settled = settled
-	w.drain()
-	w.deliverMail()
-	return nil
 }

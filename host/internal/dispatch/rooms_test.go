@@ -200,12 +200,15 @@ func TestOfflineAccountsDoNotMeet(t *testing.T) {
 		r.install(g)
 		ann := r.join("ann", "main")
 		ann.send(game.Kill{Killer: "x"})
+		r.want(`x true ""`)
 		ann.send(game.Kill{Killer: "y"})
 		ann.send(game.Kill{Killer: "y", Damage: 1})
-		r.want(`x true ""`, `y false ""`, `y false ""`)
+		r.want(`y false ""`, `y false ""`)
 		r.wantLog("no room to create a game.Counter")
 		r.join("y", "main")
 		time.Sleep(2 * time.Second)
-		r.want("remind x ", "remind y main")
+		if got := slices.Sorted(slices.Values(r.take())); !slices.Equal(got, []string{"remind x ", "remind y main"}) {
+			r.Errorf("got %q", got)
+		}
 	})
 }

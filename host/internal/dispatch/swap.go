@@ -32,10 +32,8 @@ func (e *StartError) Error() string {
 func (e *Engine) Install(build *Build) (pause time.Duration, err error) {
 	e.installing.Lock()
 	defer e.installing.Unlock()
-	select {
-	case <-e.stop:
+	if closed(e.stop) {
 		return 0, ErrClosed
-	default:
 	}
 	old := e.latest.Load()
 	next := &swap{build: build, instances: map[*Plugin][]*instance{}, pauses: make([]time.Duration, len(e.workers))}
@@ -50,13 +48,18 @@ func (e *Engine) Install(build *Build) (pause time.Duration, err error) {
 		}
 		next.instances[p.Plugin] = instances
 	}
+	if e.store != nil {
+		if err := e.store.Migrate(build.Types); err != nil {
+			next.closeInstances(old)
+			return 0, fmt.Errorf("the store could not be prepared for the new schemas: %w", err)
+		}
+	}
 	next.adopted.Add(len(e.workers))
 	e.latest.Store(next)
-	for _, w := range e.workers {
-		w.Wake()
-	}
+	e.Wake()
 	next.adopted.Wait()
 	old.closeInstances(next)
+	e.redeliver(build)
 	for _, took := range next.pauses {
 		pause = max(pause, took)
 	}
@@ -83,15 +86,25 @@ func (w *Worker) adopt() {
 	for _, p := range old.plugins {
 		if next.build.plugin(p.Name) == nil {
 			for _, room := range w.rooms {
-				room.unload(p)
+				room.unload(p, true)
 			}
-			w.offline.forget(p.Name)
+			w.offline.forget(p.Name, true)
 		}
 	}
 	w.swap, w.build, w.instances = next, next.build, nil
 	w.cascade.queue, w.tx.recentClass = nil, nil
 	for _, p := range w.build.plugins {
 		w.instances = append(w.instances, next.instances[p.Plugin][w.index])
+	}
+	for _, room := range w.rooms {
+		room.restage(old)
+	}
+	if len(w.build.stored) > len(old.stored) {
+		for _, room := range append(w.rooms, w.offline) {
+			for space := range room.world.Spaces() {
+				room.persist(space)
+			}
+		}
 	}
 	for _, p := range w.build.plugins {
 		if before := old.plugin(p.Name); before == nil || before.Plugin != p.Plugin {

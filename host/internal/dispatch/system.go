@@ -18,6 +18,8 @@ var (
 
 	deliveredType   = registry.System().Type("thwonk.Delivered")
 	undeliveredType = registry.System().Type("thwonk.Undelivered")
+	changedType     = registry.System().Type("thwonk.Changed")
+	foundType       = registry.System().Type("thwonk.Found")
 )
 
 // Refusal says why a message came to nothing. The values are those of the

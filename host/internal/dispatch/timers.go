@@ -12,8 +12,8 @@ import (
 const (
 	// timerOverhead is roughly what a timer costs beyond its message's bytes.
 	timerOverhead = 512
-	// timerSlice is how long a worker fires timers before it sees to its clients.
-	timerSlice = 5 * time.Millisecond
+	// timerRetry is how long a stored timer waits for its room or its plugin.
+	timerRetry = 100 * time.Millisecond
 )
 
 func timerCost(data []byte) int { return timerOverhead + len(data) }
@@ -39,6 +39,8 @@ type timer struct {
 	key    timerKey
 	period time.Duration
 	budget *world.Budget
+	// unstored says that it was set in view of state that was not yet durable.
+	unstored bool
 }
 
 // timerQueue orders timers by due time, then by when they were set.
@@ -103,43 +105,99 @@ func (r *Room) timerKey(s *staged) timerKey {
 func (r *Room) setTimer(parent *message, s *staged) {
 	w := r.worker
 	r.stopNamedTimer(s)
-	t := &timer{due: w.uptime + time.Duration(s.number), room: r, key: r.timerKey(s), budget: s.plugin.budget}
-	t.parcel.message = s.emitted(parent, r)
+	t := &timer{due: w.uptime + time.Duration(s.number), key: r.timerKey(s), unstored: w.tx.wait > w.released}
+	t.parcel.message, t.parcel.to = s.emitted(parent, &w.cascade), w.cascade.returnAddress(s.account)
 	t.parcel.data, t.parcel.parent = bytes.Clone(s.data), nil
 	if s.op == abi.OpEvery {
 		// Whoever set it off, a repeating timer is the host's own message.
 		t.period, t.parcel.cause = time.Duration(s.number), ""
 	}
-	w.timers.add(t)
-	if s.to == "" {
+	if s.route.typ.Persist && w.engine.store != nil {
+		// A room stays open while it has a stored timer.
+		w.engine.mu.Lock()
+		r.holds++
+		w.engine.mu.Unlock()
+		t.parcel.letter = w.engine.accounts.ids.Next()
+		w.storeTimer(t)
+	}
+	r.addTimer(t, s.plugin.budget)
+}
+
+func (w *Worker) storeTimer(t *timer) {
+	c := &w.cascade
+	when := schedule{name: t.key.name, due: w.now.Add(t.due - w.uptime), period: t.period}
+	c.ledger.Letters, c.durable = append(c.ledger.Letters, t.parcel.encode(&when)), true
+}
+
+// restoreTimer sets a timer from the store. It takes over a hold on the room.
+func (r *Room) restoreTimer(p *parcel, when *schedule) {
+	w := r.worker
+	t := &timer{due: w.uptime + when.due.Sub(w.now), period: when.period, parcel: *p, key: timerKey{name: when.name, account: p.to.account}}
+	budget := w.engine.budget(p.sender)
+	budget.Refund(-timerCost(p.data))
+	r.addTimer(t, budget)
+}
+
+func (r *Room) addTimer(t *timer, budget *world.Budget) {
+	t.room, t.budget = r, budget
+	r.worker.timers.add(t)
+	if t.key.name == "" {
 		t.key.serial = t.serial
 	}
+	if t.key.name != "" && r.Name == "" {
+		r.worker.engine.offlineTimers.Add(1)
+	}
+	plugin := t.parcel.sender
 	if r.timers == nil {
 		r.timers = map[string]map[timerKey]*timer{}
 	}
-	if r.timers[s.plugin.Name] == nil {
-		r.timers[s.plugin.Name] = map[timerKey]*timer{}
+	if r.timers[plugin] == nil {
+		r.timers[plugin] = map[timerKey]*timer{}
 	}
-	r.timers[s.plugin.Name][t.key] = t
+	r.timers[plugin][t.key] = t
 }
 
 func (r *Room) stopNamedTimer(s *staged) {
+	if e := r.worker.engine; r.Name != "" && s.to != "" && s.account != "" && e.offlineTimers.Load() > 0 {
+		// It may have been set while the account was offline.
+		far, stop := e.accounts.offlineHolder(s.account), *s
+		r.worker.postTo(far, 0, func() {
+			far.worker.begin(far, nil)
+			far.stopNamedTimer(&stop)
+			far.worker.drainFrom(1)
+		})
+	}
 	if t := r.timers[s.plugin.Name][r.timerKey(s)]; t != nil {
 		r.stopTimer(t)
 	}
 }
 
+// stopTimer ends a timer, in the store too, as part of the running cascade.
 func (r *Room) stopTimer(t *timer) {
+	if c := &r.worker.cascade; t.parcel.letter != 0 {
+		c.ledger.Delivered, c.durable = append(c.ledger.Delivered, t.parcel.letter), true
+	}
+	r.dropTimer(t)
+}
+
+// dropTimer ends a timer in memory.
+func (r *Room) dropTimer(t *timer) {
 	r.worker.timers.remove(t)
 	delete(r.timers[t.parcel.sender], t.key)
 	t.budget.Refund(timerCost(t.parcel.data))
+	if t.key.name != "" && r.Name == "" {
+		r.worker.engine.offlineTimers.Add(-1)
+	}
+	if t.parcel.letter != 0 && r.Name != "" {
+		r.Release()
+	}
 }
 
 // fireTimers leaves those that are set meanwhile for the next pass, so that a
 // timer which sets itself again cannot keep the worker.
 func (w *Worker) fireTimers() {
 	q, began := &w.timers, w.uptime
-	for last := q.serial; len(q.heap) > 0 && w.uptime-began < timerSlice; {
+	for last := q.serial; len(q.heap) > 0 && w.uptime-began < timeSlice; {
 		t := q.heap[0]
 		if t.due > w.uptime || t.serial > last {
 			return
@@ -149,17 +207,38 @@ func (w *Worker) fireTimers() {
 			t.chore()
 			continue
 		}
-		if t.period == 0 {
-			t.room.stopTimer(t)
-		} else {
-			q.remove(t)
-			t.due += (w.uptime - t.due).Truncate(t.period) + t.period
-			q.add(t)
-		}
-		if p := t.parcel; t.room == w.offline {
-			w.mail(&p)
-		} else {
-			w.open(t.room, nil, &p)
-		}
+		w.fire(t)
+	}
+}
+
+func (w *Worker) fire(t *timer) {
+	q, p := &w.timers, t.parcel
+	if p.letter != 0 && (!t.room.opened || w.build.route(p.route.typ.ID) == nil || w.build.plugin(p.sender) == nil) {
+		q.remove(t)
+		t.due = w.uptime + timerRetry
+		q.add(t)
+		return
+	}
+	if t.unstored {
+		p.wait, t.unstored = w.lastEpoch, false
+	}
+	if t.period == 0 {
+		t.room.dropTimer(t)
+	} else {
+		q.remove(t)
+		t.due += (w.uptime - t.due).Truncate(t.period) + t.period
+		q.add(t)
+	}
+	if t.period != 0 && p.letter != 0 {
+		// The next time is stored together with a letter for this one.
+		w.begin(t.room, nil)
+		w.storeTimer(t)
+		w.wrap(&p.message, p.to)
+		w.drainFrom(1)
+	} else if t.room == w.offline {
+		mailed := p
+		w.ship(&mailed)
+	} else {
+		w.open(t.room, nil, &p)
 	}
 }

@@ -12,6 +12,10 @@ import (
 // idleSleep is how long a worker with nothing due sleeps.
 const idleSleep = time.Hour
 
+// timeSlice is how long a worker stays with its tasks, its mail or its timers
+// before it sees to its clients.
+const timeSlice = 5 * time.Millisecond
+
 // Network carries the traffic of one worker's clients. The worker calls it on
 // its own goroutine, once in each pass.
 type Network interface {
@@ -46,12 +50,23 @@ type Worker struct {
 	rooms     []*Room
 	// offline holds the accounts that are in no room.
 	offline *Room
-	timers  timerQueue
+	// stages lists the rooms whose scenes have something to send.
+	stages []*Room
+	timers timerQueue
 
 	now time.Time
 	// uptime is now on the monotonic clock, which timers follow.
 	uptime   time.Duration
 	lastTick time.Duration
+	ticking  bool
+
+	// released is the last epoch that the worker has seen durable, and lastEpoch
+	// the last that it has added to. delayed[:resolved] know their epochs.
+	released, lastEpoch uint64
+	delayed             []delayed
+	resolved            int
+	// taken is the size of the letter being delivered.
+	taken int
 
 	cascade cascade
 	tx      transaction
@@ -63,9 +78,10 @@ func newWorker(e *Engine, index int, first *swap) *Worker {
 		wake: make(chan struct{}, 1), swap: first, build: first.build,
 	}
 	w.offline = newRoom(w, "")
+	w.offline.opened, w.tx.objects.IDs = true, &e.accounts.ids
 	w.tx.worker = w
 	w.tx.call.Host, w.tx.scratch = &w.tx, make([]byte, 0, abi.StoreBytes)
-	w.tx.objects.MaxObjects = w.limits.Objects
+	w.tx.objects.MaxObjects, w.tx.objects.Classes = w.limits.Objects, w.relatedClass
 	return w
 }
 
@@ -131,9 +147,8 @@ func (w *Worker) pass() time.Duration {
 	w.mu.Unlock()
 	w.readClock()
 	w.adopt()
-	for _, task := range tasks {
-		task()
-	}
+	w.releaseStored()
+	w.runTasks(tasks)
 	w.deliverMail()
 	if w.network != nil {
 		w.network.Receive(w.now)
@@ -141,13 +156,32 @@ func (w *Worker) pass() time.Duration {
 	w.fireTimers()
 	due := min(w.tick(), w.timers.next(w.uptime+idleSleep))
 	w.readClock()
+	w.flushStages()
 	sleep := due - w.uptime
 	if w.network != nil {
 		if next := w.network.Flush(w.now); !next.IsZero() {
 			sleep = min(sleep, next.Sub(w.now))
 		}
 	}
+	for _, room := range w.stages {
+		if room.stage.wait <= w.released {
+			sleep = min(sleep, room.stage.due-w.uptime)
+		}
+	}
 	return sleep
+}
+
+// runTasks leaves for the next pass what does not fit in one slice of time.
+func (w *Worker) runTasks(tasks []func()) {
+	for began := w.uptime; len(tasks) > 0 && w.uptime-began < timeSlice; tasks = tasks[1:] {
+		tasks[0]()
+	}
+	if len(tasks) > 0 {
+		w.mu.Lock()
+		w.posted = append(tasks, w.posted...)
+		w.mu.Unlock()
+		w.Wake()
+	}
 }
 
 func (w *Worker) readClock() {
@@ -156,16 +190,23 @@ func (w *Worker) readClock() {
 	w.tx.call.Now = w.now.UnixNano()
 }
 
+func (w *Worker) tickPeriod() time.Duration {
+	return time.Second / time.Duration(w.engine.config.TickRate)
+}
+
 // tick sends the rooms a tick if one is due, and returns when the next is. A
 // late worker skips ticks and reports the longer step, rather than fall
 // further behind.
 func (w *Worker) tick() time.Duration {
-	period := time.Second / time.Duration(w.engine.config.TickRate)
+	period := w.tickPeriod()
 	step := (w.uptime - w.lastTick).Truncate(period)
 	w.lastTick += step
-	route := w.build.route(tickType.ID)
-	if len(route.actors) == 0 || len(w.rooms) == 0 {
+	route, was := w.build.route(tickType.ID), w.ticking
+	if w.ticking = len(route.actors) > 0 && len(w.rooms) > 0; !w.ticking {
 		return w.uptime + idleSleep
+	}
+	if !was {
+		step = 0
 	}
 	if step > 0 {
 		var buffer [32]byte

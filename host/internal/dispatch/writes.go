@@ -11,18 +11,11 @@ import (
 )
 
 func (tx *transaction) writable(id uint64) (*world.Object, *classView, error) {
-	object := tx.reach(id)
-	if object == nil {
-		return nil, nil, fmt.Errorf("it changed object %d, which has been destroyed or is out of reach", id)
+	object, class, err := tx.readable(id)
+	if err == nil && !class.owned {
+		err = class.notOwned()
 	}
-	class := tx.class(object.Layout().ID)
-	if class == nil {
-		return nil, nil, fmt.Errorf("it changed a %s, a class that is no longer loaded", object.Layout().Name)
-	}
-	if !class.owned {
-		return nil, nil, class.notOwned()
-	}
-	return object, class, nil
+	return object, class, err
 }
 
 // store takes the changed fields of an object that the guest has edited in
@@ -54,7 +47,7 @@ func (tx *transaction) store(operations []byte) (rest []byte, err error) {
 			return nil, errMalformed
 		}
 		if p.mask != 0 && p.shape.HoldsNumber(operations[p.start], binary.BigEndian.Uint64(operations[p.end-8:])) {
-			tx.objects.Nudge(object, p.end-8, binary.LittleEndian.Uint64(operations[p.end-8:]), p.mask)
+			tx.objects.Nudge(object, class.Class, index, p.end-8, binary.LittleEndian.Uint64(operations[p.end-8:]), p.mask)
 			continue
 		}
 		value, err := p.shape.Validate(tx.scratch[:0], operations[p.start:p.end])
@@ -77,14 +70,9 @@ func (tx *transaction) write(r *abi.Reader) error {
 	if err != nil {
 		return err
 	}
-	number := r.Uint()
-	if number >= uint64(len(class.view.Body.Fields)) || class.view.Body.Fields[number].Retired {
-		return fmt.Errorf("%s has no field %d", class.view.Name, number)
-	}
-	index := int(number)
-	field := class.view.Body.Fields[index]
-	if field.Shape.Kind == registry.KindOwnsMany {
-		return fmt.Errorf("%s.%s is kept by the host: set its inverse", class.view.Name, field.Name)
+	index, field, err := class.field(r.Uint())
+	if err != nil {
+		return err
 	}
 	value, rest, err := field.Shape.ValidateNext(tx.scratch[:0], r.Rest)
 	if err != nil {
@@ -98,18 +86,72 @@ func (tx *transaction) write(r *abi.Reader) error {
 // version does not know.
 func (tx *transaction) set(object *world.Object, class *classView, index int, value []byte) error {
 	if !class.same {
-		row := object.Row(class.Layout)
-		start, end := class.Layout.Body.FieldAt(row, index)
-		tx.merged = registry.Merge(tx.merged[:0], class.Layout.Body.Fields[index].Shape, class.view.Body.Fields[index].Shape, row[start:end], value)
+		tx.merged = registry.Merge(tx.merged[:0], class.Layout.Body.Fields[index].Shape, class.view.Body.Fields[index].Shape, object.Field(class.Class, index), value)
 		value = tx.merged
 	}
-	return tx.objects.Write(object, class.Layout, index, value)
+	return tx.objects.Write(object, class.Class, index, value)
 }
 
-func (tx *transaction) destroy(r *abi.Reader) error {
-	object, _, err := tx.writable(r.Uint())
-	if err == nil {
-		tx.objects.Destroy(object)
+func (tx *transaction) destroy(op abi.Op, r *abi.Reader) error {
+	object, class, err := tx.writable(r.Uint())
+	if err != nil {
+		return err
 	}
-	return err
+	return tx.objects.Destroy(object, class.Class, func(gone *world.Object) {
+		if op == abi.OpDemolish {
+			tx.answer = abi.Append64(tx.answer, abi.Uint64, gone.ID)
+		}
+	})
+}
+
+func (tx *transaction) link(r *abi.Reader) error {
+	object, class, err := tx.writable(r.Uint())
+	if err != nil {
+		return err
+	}
+	index, err := class.ownsMany(r.Uint())
+	if err != nil {
+		return err
+	}
+	member := r.Uint()
+	if r.Bool() {
+		return tx.objects.Link(object, class.Class, index, member)
+	}
+	return tx.objects.Unlink(object, class.Class, index, member)
+}
+
+func (tx *transaction) setOwner(r *abi.Reader) error {
+	object, class, err := tx.writable(r.Uint())
+	if err != nil {
+		return err
+	}
+	name := r.Text()
+	account, space := tx.intern(name), object.Space()
+	if account != "" || class.Layout.PerAccount {
+		if err := CheckName("owner", account); err != nil {
+			return err
+		}
+	}
+	if class.Layout.PerAccount {
+		if space, err = tx.space(class, name); err != nil {
+			return err
+		}
+	}
+	return tx.objects.SetOwner(object, class.Class, account, space)
+}
+
+func (tx *transaction) showTo(r *abi.Reader) error {
+	object, class, err := tx.writable(r.Uint())
+	if err != nil {
+		return err
+	}
+	set := string(r.Text())
+	if set != "" {
+		if err := CheckName("group name", set); err != nil {
+			return err
+		}
+		set = groupKey{tx.listener.plugin.Name, set}.String()
+	}
+	tx.objects.SetSet(object, class.Class, set)
+	return nil
 }

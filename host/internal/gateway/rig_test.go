@@ -72,9 +72,10 @@ func startWith(t testing.TB, config gateway.Config, limits dispatch.Limits) *rig
 	r := &rig{TB: t, ctx: ctx, notes: make(chan string, 1<<15)}
 	config.Log = slog.New(slog.NewTextHandler(&r.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	config.TokenSecret = secret
-	r.engine = dispatch.New(dispatch.Config{Workers: 2, Limits: limits, Log: config.Log})
-	t.Cleanup(r.engine.Close)
 	var err error
+	r.engine, err = dispatch.New(dispatch.Config{Workers: 2, Limits: limits, Log: config.Log})
+	r.must(err)
+	t.Cleanup(r.engine.Close)
 	r.gateway, err = gateway.Listen(r.engine, config)
 	r.must(err)
 	t.Cleanup(r.gateway.Close)

@@ -36,6 +36,7 @@ func (l *Loader) reconcile() {
 func (l *Loader) install(p *plan) (done bool) {
 	sources := l.sorted()
 	var pause time.Duration
+	l.retry = false
 	if p.build != nil && slices.ContainsFunc(sources, func(s *source) bool { return p.chosen[s] != s.running }) {
 		var err error
 		pause, err = l.Engine.Install(p.build)
@@ -43,7 +44,7 @@ func (l *Loader) install(p *plan) (done bool) {
 			ruleOut(p, failure)
 			return false
 		} else if err != nil {
-			return true
+			l.putOff(p, err)
 		}
 	}
 	statuses := []Status{}
@@ -66,6 +67,17 @@ func (l *Loader) install(p *plan) (done bool) {
 		}
 	}
 	return true
+}
+
+// putOff leaves everything as it runs, and has the changes tried again: the
+// store may only be away for a while.
+func (l *Loader) putOff(p *plan, err error) {
+	for _, s := range l.sources {
+		if p.chosen[s] != s.running {
+			p.refused[s] = err
+		}
+	}
+	p.build, l.retry = nil, true
 }
 
 func ruleOut(p *plan, failure *dispatch.StartError) {

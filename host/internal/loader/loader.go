@@ -42,7 +42,9 @@ type Loader struct {
 	sources map[string]*source
 	// dirProblem is the last trouble with the folder itself, to log it once.
 	dirProblem string
-	status     atomic.Pointer[[]Status]
+	// retry says that the last plan could not be installed.
+	retry  bool
+	status atomic.Pointer[[]Status]
 }
 
 // Load loads the folder as it stands. A file that cannot run falls back to its
@@ -90,6 +92,11 @@ func (l *Loader) start() error {
 			return fmt.Errorf("%w\nMend or remove what is named above; no earlier copy of it can run", errors.Join(errs...))
 		}
 		if l.install(plan) {
+			for _, s := range sources {
+				if l.retry && plan.refused[s] != nil {
+					return plan.refused[s]
+				}
+			}
 			l.forgetLastGood()
 			return nil
 		}

@@ -94,7 +94,8 @@ func (f *folder) start() (err error) {
 	log := slog.New(slog.NewTextHandler(f, nil))
 	box, err := sandbox.New(sandbox.Limits{}, "", log)
 	f.must(err)
-	engine := dispatch.New(dispatch.Config{Workers: 2, Log: log})
+	engine, err := dispatch.New(dispatch.Config{Workers: 2, Log: log})
+	f.must(err)
 	f.stop = func() { engine.Close(); box.Close() }
 	f.loader, err = Load(Config{Dir: f.dir, LastGoodDir: f.lastGood, MaxFileBytes: 1 << 20, Engine: engine, Sandbox: box, Log: log})
 	return err

@@ -72,7 +72,7 @@ func (l *Loader) refresh(hinted map[string]bool) {
 		l.dirProblem = err.Error()
 		return
 	}
-	if l.dirProblem = ""; changed {
+	if l.dirProblem = ""; changed || l.retry {
 		l.reconcile()
 	}
 }

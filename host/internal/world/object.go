@@ -1,13 +1,15 @@
 package world
 
 import (
+	"slices"
+
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/registry"
 )
 
 // objectOverhead is roughly what an object costs beyond its fields: itself
 // and its entries in the indexes.
-const objectOverhead = 160
+const objectOverhead = 256
 
 // Object is one instance of a class.
 type Object struct {
@@ -16,7 +18,80 @@ type Object struct {
 	// bytes is the object in the ABI's form, so a guest gets it by one copy.
 	bytes []byte
 	table *table
-	dead  bool
+	// staleIn is the table that has the object in its stale list.
+	staleIn *table
+	dead    bool
+	// Unsaved is for the observer of commits.
+	Unsaved bool
+	// change is the object's place in the last commit's changes.
+	change int32
+	// Version counts the commits that have changed an observed object.
+	Version uint64
+	extra   *extras
+}
+
+// extras is what most objects do without.
+type extras struct {
+	owner, set string
+	holder     holder
+	// entries is the object's place in each index of its table.
+	entries []entry
+}
+
+// holder is the ownsmany that has an object, where that has no inverse.
+type holder struct {
+	object *Object
+	field  int
+}
+
+func (o *Object) extras() *extras {
+	if o.extra == nil {
+		o.extra = new(extras)
+	}
+	return o.extra
+}
+
+// Owner returns the account that owns the object, if any does.
+func (o *Object) Owner() string {
+	if account := o.table.space.Account; account != "" || o.extra == nil {
+		return account
+	}
+	return o.extra.owner
+}
+
+// Set returns what SetSet gave the object.
+func (o *Object) Set() string {
+	if o.extra == nil {
+		return ""
+	}
+	return o.extra.set
+}
+
+// Field returns the canonical value of one field of the class's layout.
+func (o *Object) Field(class *Class, index int) []byte {
+	_, value := o.field(class, index)
+	return value
+}
+
+// field also returns where the value starts in the object's bytes.
+func (o *Object) field(class *Class, index int) (start int, value []byte) {
+	row := o.Row(class.Layout)
+	start, end := class.Layout.Body.FieldAt(row, index)
+	return abi.ObjectHeadSize + start, row[start:end]
+}
+
+// replace puts value in place of length bytes at start.
+func (o *Object) replace(start, length int, value []byte) {
+	if len(value) == length {
+		copy(o.bytes[start:], value)
+		return
+	}
+	o.bytes = slices.Replace(o.bytes, start, start+length, value...)
+	// The budget goes by length, so room left by a larger value is given back.
+	if cap(o.bytes) > 2*len(o.bytes)+objectOverhead {
+		o.bytes = slices.Clone(o.bytes)
+	}
+	abi.Store32(o.bytes[abi.ObjectLength:], uint32(len(o.row())))
 }
 
 // Layout is the version of its class that the object was last used with.
@@ -43,7 +118,6 @@ func (o *Object) Row(layout *registry.Type) []byte { return o.Bytes(layout)[abi.
 
 func (o *Object) row() []byte { return o.bytes[abi.ObjectHeadSize:] }
 
-// setRow gives the object new bytes, and leaves the old ones as they are.
 func (o *Object) setRow(parts ...[]byte) {
 	length := 0
 	for _, part := range parts {

@@ -2,23 +2,25 @@ package world
 
 import (
 	"iter"
+	"maps"
+	"slices"
 
 	"github.com/thwonk-host/thwonk/abi"
 )
+
+// tableOverhead is roughly what the first object of a class costs a space, and
+// the space itself if that is an account.
+const tableOverhead = 1024
 
 // Space is the objects of one room or one account.
 type Space struct {
 	// Account is empty in a room's space.
 	Account string
-	ids     *AccountIDs
-	tables  map[abi.TypeID]*table
+	// Unstored is for the observer of commits.
+	Unstored uint64
+	tables   map[abi.TypeID]*table
 	// recent spares a map lookup, since a listener tends to stay with a class.
 	recent *table
-}
-
-// NewAccountSpace returns an empty space for an account.
-func NewAccountSpace(account string, ids *AccountIDs) Space {
-	return Space{Account: account, ids: ids}
 }
 
 func (s *Space) table(class abi.TypeID) *table {
@@ -26,6 +28,18 @@ func (s *Space) table(class abi.TypeID) *table {
 		s.recent = s.tables[class]
 	}
 	return s.recent
+}
+
+func (s *Space) ensureTable(class *Class) *table {
+	id := class.Layout.ID
+	if s.table(id) == nil {
+		if s.tables == nil {
+			s.tables = map[abi.TypeID]*table{}
+		}
+		class.Budget.Refund(-tableOverhead)
+		s.tables[id] = &table{class: id, space: s, budget: class.Budget, stored: class.Persistent}
+	}
+	return s.table(id)
 }
 
 // Find returns the object with that canonical key, or nil.
@@ -63,10 +77,13 @@ func (s *Space) After(class abi.TypeID, id uint64) iter.Seq[*Object] {
 	}
 }
 
-// All returns every object, with the classes in no particular order.
+// Classes yields the classes that the space has had objects of, in no particular order.
+func (s *Space) Classes() iter.Seq[abi.TypeID] { return maps.Keys(s.tables) }
+
+// All returns every object, class by class.
 func (s *Space) All() iter.Seq[*Object] {
 	return func(yield func(*Object) bool) {
-		for class := range s.tables {
+		for _, class := range slices.Sorted(maps.Keys(s.tables)) {
 			for object := range s.After(class, 0) {
 				if !yield(object) {
 					return
@@ -78,8 +95,10 @@ func (s *Space) All() iter.Seq[*Object] {
 
 // Empty reports whether the space has no objects.
 func (s *Space) Empty() bool {
-	for range s.All() {
-		return false
+	for _, t := range s.tables {
+		if len(t.objects) > t.dead {
+			return false
+		}
 	}
 	return true
 }
@@ -88,6 +107,9 @@ func (s *Space) Empty() bool {
 func (s *Space) Discard() {
 	for object := range s.All() {
 		object.table.budget.Refund(object.cost())
+	}
+	for _, t := range s.tables {
+		t.budget.Refund(tableOverhead)
 	}
 	s.tables, s.recent = nil, nil
 }

@@ -13,12 +13,18 @@ type table struct {
 	class  abi.TypeID
 	space  *Space
 	budget *Budget
+	// stored says that the store has the objects, or is about to.
+	stored bool
 	// objects is in ID order. Destroyed ones stay until sweep, so that
 	// destroying costs the same in any place and can be undone.
 	objects  []*Object
 	dead     int
 	byNumber intmap.Map[Object]
 	byText   map[string]*Object
+
+	indexes []fieldIndex
+	// stale lists the objects that have changed since the indexes last looked.
+	stale []*Object
 }
 
 // keyNumber packs a canonical integer or enum. The keys of a class are all of
@@ -68,6 +74,22 @@ func (t *table) unlink(object *Object) {
 	} else {
 		delete(t.byText, string(key))
 	}
+}
+
+// insert adds an object at its place, which for a new one is the end.
+func (t *table) insert(object *Object) {
+	at := len(t.objects)
+	if at > 0 && t.objects[at-1].ID > object.ID {
+		at -= len(t.after(object.ID))
+	}
+	t.objects = slices.Insert(t.objects, at, object)
+	t.link(object)
+}
+
+// cut takes an object out of the list at once.
+func (t *table) cut(object *Object) {
+	end := len(t.objects) - len(t.after(object.ID))
+	t.objects = slices.Delete(t.objects, end-1, end)
 }
 
 func (t *table) after(id uint64) []*Object {

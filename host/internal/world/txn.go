@@ -10,156 +10,180 @@ import (
 	"github.com/thwonk-host/thwonk/host/registry"
 )
 
-// maxCopiedBytes bounds what one transaction keeps in order to roll back.
-const maxCopiedBytes = 64 << 20
+// maxWorkBytes bounds the bytes that one transaction keeps in order to roll
+// back, and a sixteenth of those that it shifts.
+const maxWorkBytes = 64 << 20
 
-var errCopiedTooMuch = fmt.Errorf("one call rewrote more than %d bytes of objects: spread the work over several messages", maxCopiedBytes)
+var errTooMuchWork = fmt.Errorf("one call rewrote more than %d bytes of objects: spread the work over several messages", maxWorkBytes)
 
 // Txn changes a world in place and remembers how to undo it, so reads see the
 // transaction's own writes at no cost. One Txn is reused for all of a worker's
 // transactions.
 type Txn struct {
 	World *World
+	// Classes finds the classes that relations lead to.
+	Classes func(abi.TypeID) *Class
+	IDs     *IDs
 	// MaxObjects bounds the objects of one class in one space.
 	MaxObjects int
 
-	log []change
-	// saved holds the bytes that in-place writes replaced.
-	saved  []byte
-	copied int
-	// reshaped says that the log holds more than patches.
-	reshaped bool
-	oldBytes [][]byte
+	log []step
+	// saved holds the bytes that splices replaced, and undos the rarer steps.
+	saved []byte
+	undos []func()
+	work  int
+	// notable says that Commit has more to do than forget the log.
+	notable bool
+	changes []Change
 }
 
-type changeKind uint8
+type stepKind uint8
 
 const (
-	// A nudge is a patch of the word that ends where a number does.
-	nudged changeKind = iota
-	patched
-	resized
+	nudged stepKind = iota
+	spliced
 	created
 	destroyed
+	other
 )
 
-type change struct {
+// step is one entry of the undo log.
+type step struct {
 	object *Object
-	// old is what a nudge replaced.
+	class  *Class
+	mask   Mask
+	// from is the space that a move left.
+	from *Space
+	// old is the word that a nudge replaced, or the length that a splice did.
 	old uint64
-	// start and length place a patch in the row.
+	// start and length place the new bytes in the object's.
 	start, length int32
-	kind          changeKind
+	kind          stepKind
+}
+
+// record adds to the log in place, since copying a fresh entry stalls.
+func (t *Txn) record(kind stepKind, object *Object, class *Class, mask Mask) *step {
+	if len(t.log) == cap(t.log) {
+		t.log = slices.Grow(t.log, 1)
+	}
+	t.log = t.log[:len(t.log)+1]
+	s := &t.log[len(t.log)-1]
+	s.kind, s.object, s.class, s.mask = kind, object, class, mask
+	if class.Observed || kind > spliced {
+		t.notable = true
+	}
+	object.touch()
+	return s
+}
+
+// did records a step that undo takes back.
+func (t *Txn) did(object *Object, class *Class, mask Mask, undo func()) *step {
+	t.undos = append(t.undos, undo)
+	return t.record(other, object, class, mask)
+}
+
+func (t *Txn) spend(n int) error {
+	if t.work += n; t.work > maxWorkBytes {
+		return errTooMuchWork
+	}
+	return nil
 }
 
 // Create adds an object with default fields. key is canonical, and nil if the
 // class has none.
 func (t *Txn) Create(space *Space, class *Class, key []byte) (*Object, error) {
 	layout := class.Layout
-	tab := space.table(layout.ID)
-	if tab == nil {
-		tab = &table{class: layout.ID, space: space, budget: class.Budget}
-		if space.tables == nil {
-			space.tables = map[abi.TypeID]*table{}
-		}
-		space.tables[layout.ID] = tab
+	tab := space.ensureTable(class)
+	if err := t.checkRoomIn(tab, layout, key); err != nil {
+		return nil, err
 	}
-	if key != nil && tab.find(key) != nil {
-		return nil, fmt.Errorf("a %s with the key %s already exists", layout.Name, layout.Body.Fields[layout.Key].Shape.ToJSON(nil, key))
-	}
-	if len(tab.objects)-tab.dead >= t.MaxObjects {
-		return nil, fmt.Errorf("there are already %d objects of %s here: destroy some, or raise limits.objects", t.MaxObjects, layout.Name)
-	}
-	object := &Object{ID: t.World.nextID(space), layout: layout, table: tab}
+	object := &Object{ID: t.nextID(class), layout: layout, table: tab}
 	if defaults := layout.Body.Default(); key == nil {
 		object.setRow(defaults)
 	} else {
 		start, end := layout.Body.FieldAt(defaults, layout.Key)
 		object.setRow(defaults[:start], key, defaults[end:])
 	}
-	if err := t.copy(object.cost()); err != nil {
+	if err := t.spend(object.cost()); err != nil {
 		return nil, err
 	}
 	if err := tab.budget.Charge(object.cost()); err != nil {
 		return nil, err
 	}
-	tab.objects = append(tab.objects, object)
-	tab.link(object)
+	tab.insert(object)
 	t.World.byID.Set(object.ID, object)
-	t.log, t.reshaped = append(t.log, change{kind: created, object: object}), true
+	t.record(created, object, class, Everything)
 	return object, nil
+}
+
+func (t *Txn) nextID(class *Class) uint64 {
+	if class.Layout.PerAccount || class.Persistent {
+		return t.IDs.Next()
+	}
+	t.World.lastID++
+	return t.World.lastID
+}
+
+func (t *Txn) checkRoomIn(tab *table, layout *registry.Type, key []byte) error {
+	if key != nil && tab.find(key) != nil {
+		return fmt.Errorf("a %s with the key %s already exists", layout.Name, layout.Body.Fields[layout.Key].Shape.ToJSON(nil, key))
+	}
+	if len(tab.objects)-tab.dead >= t.MaxObjects {
+		return fmt.Errorf("there are already %d objects of %s here: destroy some, or raise limits.objects", t.MaxObjects, layout.Name)
+	}
+	return nil
 }
 
 // Nudge is Write for a number that is no key, in an object that has the
 // class's layout. It replaces the bits under mask in the little-endian word at
 // that offset of the object's Bytes.
-func (t *Txn) Nudge(object *Object, offset int, word, mask uint64) {
+func (t *Txn) Nudge(object *Object, class *Class, field, offset int, word, mask uint64) {
 	place := object.bytes[offset:]
 	old := binary.LittleEndian.Uint64(place)
 	if differs := (old ^ word) & mask; differs != 0 {
 		binary.LittleEndian.PutUint64(place, old^differs)
-		c := t.record(nudged, object)
-		c.start, c.old = int32(offset), old
+		s := t.record(nudged, object, class, class.Masks[field])
+		s.start, s.old = int32(offset), old
 	}
 }
 
-// record adds to the log in place, since copying a fresh entry stalls.
-func (t *Txn) record(kind changeKind, object *Object) *change {
-	if len(t.log) == cap(t.log) {
-		t.log = slices.Grow(t.log, 1)
-	}
-	t.log = t.log[:len(t.log)+1]
-	c := &t.log[len(t.log)-1]
-	c.kind, c.object = kind, object
-	return c
-}
-
-// Write sets a field to a value that is canonical in that layout.
-func (t *Txn) Write(object *Object, layout *registry.Type, field int, value []byte) error {
-	row := object.Row(layout)
-	start, end := layout.Body.FieldAt(row, field)
-	old := row[start:end]
-	if bytes.Equal(old, value) {
+// Write sets a field to a value that is canonical in the class's layout.
+func (t *Txn) Write(object *Object, class *Class, field int, value []byte) error {
+	layout := class.Layout
+	start, old := object.field(class, field)
+	switch f := layout.Body.Fields[field]; {
+	case bytes.Equal(old, value):
 		return nil
+	case field == layout.Key:
+		return fmt.Errorf("%s is the key of %s and cannot change: destroy the object and create another", f.Name, layout.Name)
+	case f.Shape.Kind == registry.KindOwnsMany:
+		return fmt.Errorf("%s.%s is kept by the host: add to it, remove from it, or set its inverse", layout.Name, f.Name)
+	case f.Shape.Inverse >= 0:
+		return t.setParent(object, class, field, abi.Load64(value))
 	}
-	if field == layout.Key {
-		return fmt.Errorf("%s is the key of %s and cannot change: destroy the object and create another", layout.Body.Fields[field].Name, layout.Name)
-	}
-	if len(value) == len(old) {
-		if err := t.copy(len(old)); err != nil {
-			return err
+	return t.splice(object, class, field, start, len(old), value)
+}
+
+// splice replaces length bytes of a field, at start in the object's.
+func (t *Txn) splice(object *Object, class *Class, field, start, length int, value []byte) error {
+	growth, shifted := len(value)-length, 0
+	if growth != 0 {
+		if size := len(object.row()) + growth; size > registry.MaxCanonicalBytes {
+			return fmt.Errorf("a %s would take %d bytes; the limit is %d", class.Layout.Name, size, registry.MaxCanonicalBytes)
 		}
-		t.saved = append(t.saved, old...)
-		t.log = append(t.log, change{kind: patched, object: object, start: int32(start), length: int32(len(old))})
-		copy(old, value)
-		return nil
+		shifted = len(object.bytes) - start - length
 	}
-	growth := len(value) - len(old)
-	if len(row)+growth > registry.MaxCanonicalBytes {
-		return fmt.Errorf("a %s would take %d bytes; the limit is %d", layout.Name, len(row)+growth, registry.MaxCanonicalBytes)
-	}
-	if err := t.copy(len(row)); err != nil {
+	if err := t.spend(length + shifted/16); err != nil {
 		return err
 	}
 	if err := object.table.budget.Charge(growth); err != nil {
 		return err
 	}
-	t.log, t.oldBytes, t.reshaped = append(t.log, change{kind: resized, object: object}), append(t.oldBytes, object.bytes), true
-	object.setRow(row[:start], value, row[end:])
+	t.saved = append(t.saved, object.bytes[start:start+length]...)
+	s := t.record(spliced, object, class, class.Masks[field])
+	s.start, s.length, s.old = int32(start), int32(len(value)), uint64(length)
+	object.replace(start, length, value)
 	return nil
-}
-
-func (t *Txn) copy(n int) error {
-	if t.copied += n; t.copied > maxCopiedBytes {
-		return errCopiedTooMuch
-	}
-	return nil
-}
-
-// Destroy removes an object.
-func (t *Txn) Destroy(object *Object) {
-	t.remove(object)
-	t.log, t.reshaped = append(t.log, change{kind: destroyed, object: object}), true
 }
 
 func (t *Txn) remove(object *Object) {
@@ -176,55 +200,36 @@ func (t *Txn) Mark() int { return len(t.log) }
 
 // Rollback undoes the changes made since mark.
 func (t *Txn) Rollback(mark int) {
-	for _, c := range slices.Backward(t.log[mark:]) {
-		object := c.object
-		switch c.kind {
+	for _, s := range slices.Backward(t.log[mark:]) {
+		object := s.object
+		object.touch()
+		switch s.kind {
 		case nudged:
-			binary.LittleEndian.PutUint64(object.bytes[c.start:], c.old)
-		case patched:
-			keep := len(t.saved) - int(c.length)
-			copy(object.row()[c.start:], t.saved[keep:])
+			binary.LittleEndian.PutUint64(object.bytes[s.start:], s.old)
+		case spliced:
+			keep := len(t.saved) - int(s.old)
+			object.replace(int(s.start), int(s.length), t.saved[keep:])
+			object.table.budget.Refund(int(s.length) - int(s.old))
 			t.saved = t.saved[:keep]
-		case resized:
-			last := len(t.oldBytes) - 1
-			object.table.budget.Refund(len(object.bytes) - len(t.oldBytes[last]))
-			object.bytes, t.oldBytes = t.oldBytes[last], slices.Delete(t.oldBytes, last, last+1)
 		case created:
 			t.remove(object)
-			// Whatever was created after it has been undone, so it is the last.
-			tab := object.table
-			tab.objects = slices.Delete(tab.objects, len(tab.objects)-1, len(tab.objects))
-			tab.dead--
+			object.table.dead--
+			object.table.cut(object)
 		case destroyed:
 			object.dead = false
 			object.table.dead--
 			object.table.link(object)
 			object.table.budget.Refund(-object.cost())
 			t.World.byID.Set(object.ID, object)
+		case other:
+			last := len(t.undos) - 1
+			t.undos[last]()
+			t.undos = slices.Delete(t.undos, last, last+1)
 		}
 	}
 	clear(t.log[mark:])
 	t.log = t.log[:mark]
 	if mark == 0 {
-		t.copied = 0
+		t.work = 0
 	}
-}
-
-// Commit makes every change final.
-func (t *Txn) Commit() {
-	if t.reshaped {
-		t.tidy()
-	}
-	t.log, t.saved, t.copied = t.log[:0], t.saved[:0], 0
-}
-
-func (t *Txn) tidy() {
-	for _, c := range t.log {
-		if c.kind == destroyed {
-			c.object.table.sweep()
-		}
-	}
-	clear(t.log)
-	clear(t.oldBytes)
-	t.oldBytes, t.reshaped = t.oldBytes[:0], false
 }

@@ -6,58 +6,52 @@
 package world
 
 import (
-	"sync/atomic"
+	"iter"
+	"maps"
 
 	"github.com/thwonk-host/thwonk/host/internal/intmap"
-	"github.com/thwonk-host/thwonk/host/registry"
 )
-
-// firstAccountID keeps the IDs of accounts' objects, which travel between
-// rooms, clear of every room's own. All IDs stay exact in a JavaScript number.
-const firstAccountID = 1 << 48
-
-// Class is what the world needs to know of a class.
-type Class struct {
-	// Layout is the widest version of the class, so that going back to an
-	// older plugin loses no field.
-	Layout *registry.Type
-	// Budget is charged for the class's objects.
-	Budget *Budget
-}
-
-// AccountIDs numbers the objects of all accounts on a server.
-type AccountIDs struct{ last atomic.Uint64 }
 
 // World is the objects within reach of one room: its own, and those of the
 // accounts that it holds. The zero value is an empty world.
 type World struct {
 	// Room holds the room's own objects.
-	Room   Space
+	Room Space
+	// Only, if not nil, keeps every other space out of reach.
+	Only   *Space
 	byID   intmap.Map[Object]
 	lastID uint64
+	spaces map[*Space]struct{}
 }
 
 // Get returns the object with that ID, or nil.
 func (w *World) Get(id uint64) *Object { return w.byID.Get(id) }
 
-// Attach brings an account's objects within reach.
+// Reaches reports whether a transaction may use an object that Get returned.
+func (w *World) Reaches(object *Object) bool { return w.Only == nil || object.Space() == w.Only }
+
+// Attach brings a space's objects within reach: an account's, or the room's own
+// once they have been restored.
 func (w *World) Attach(space *Space) {
+	if w.spaces == nil {
+		w.spaces = map[*Space]struct{}{}
+	}
+	w.spaces[space] = struct{}{}
 	for object := range space.All() {
 		w.byID.Set(object.ID, object)
+		if object.ID < firstLastingID {
+			w.lastID = max(w.lastID, object.ID)
+		}
 	}
 }
 
 // Detach undoes Attach.
 func (w *World) Detach(space *Space) {
+	delete(w.spaces, space)
 	for object := range space.All() {
 		w.byID.Delete(object.ID)
 	}
 }
 
-func (w *World) nextID(space *Space) uint64 {
-	if space.ids != nil {
-		return firstAccountID + space.ids.last.Add(1)
-	}
-	w.lastID++
-	return w.lastID
-}
+// Spaces yields the attached spaces, in no particular order.
+func (w *World) Spaces() iter.Seq[*Space] { return maps.Keys(w.spaces) }

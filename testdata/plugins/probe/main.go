@@ -27,6 +27,25 @@ func init() {
 		tx.Send(tx.Account(), count(tx, 1, due.N, ""))
 		return nil
 	})
+	OnPut(plugin.Handle, func(tx *plugin.Tx, put Put) error {
+		thing := EnsureThing(tx, put.Key)
+		thing.SetOwner(tx.Account())
+		thing.SetX(put.X)
+		thing.SetSecret(put.Secret)
+		return nil
+	})
+	OnDrop(plugin.Handle, func(tx *plugin.Tx, drop Drop) error {
+		if thing, ok := FindThing(tx, drop.Key); ok {
+			thing.Destroy()
+		}
+		return nil
+	})
+	OnEarn(plugin.Handle, func(tx *plugin.Tx, _ Earn) error {
+		wallet := MyWallet(tx)
+		wallet.SetTotal(wallet.Total() + 1)
+		tx.Reply(Earned{Total: wallet.Total()})
+		return nil
+	})
 	OnFail(plugin.Handle, func(tx *plugin.Tx, fail Fail) error {
 		tx.Reply(count(tx, 1000, 0, ""))
 		// A query hands the host these effects, so it has something to undo.

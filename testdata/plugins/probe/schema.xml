@@ -28,7 +28,31 @@
   <message name="Fail" from="client" doc="Fail adds 1000 to the count and sends a Pong, and then fails.">
     <field name="how" type="Failure"/>
   </message>
+  <message name="Put" from="client" doc="Put creates or updates a Thing, which the sender then owns.">
+    <field name="key" type="int"/>
+    <field name="x" type="int"/>
+    <field name="secret" type="string"/>
+  </message>
+  <message name="Drop" from="client" doc="Drop destroys a Thing.">
+    <field name="key" type="int"/>
+  </message>
+  <message name="Earn" from="client" reply="Earned" doc="Earn adds 1 to the account's persistent total."/>
+  <message name="Earned">
+    <field name="total" type="int"/>
+  </message>
 
+  <class name="Thing" key="key">
+    <group name="public" to="room">
+      <field name="key" type="int"/>
+      <field name="x" type="int"/>
+    </group>
+    <group name="private" to="owner">
+      <field name="secret" type="string"/>
+    </group>
+  </class>
+  <class name="Wallet" scope="account" persist="true">
+    <field name="total" type="int"/>
+  </class>
   <class name="Counter">
     <field name="count" type="int"/>
   </class>

@@ -11,7 +11,7 @@ import (
 )
 
 // Schema is the schema that this file was generated from.
-var Schema = plugin.Link(&abi.Schema{Name: "probe", Text: `<schema name="probe"><enum name="Failure"><value name="error"/><value name="panic"/><value name="exit"/><value name="spin"/><value name="recurse"/><value name="hog"/><value name="sleep"/></enum><message name="Ping" from="client"><field name="n" type="int64"/><field name="text" type="string" length="524288"/></message><message name="Pong"><field name="n" type="int64"/><field name="text" type="string" length="524288"/><field name="count" type="int64"/><field name="version" type="string" length="64"/></message><message name="Later" from="client"><field name="n" type="int64"/><field name="ms" type="uint32"/></message><message name="Due"><field name="n" type="int64"/></message><message name="Fail" from="client"><field name="how" type="Failure"/></message><class name="Counter"><field name="count" type="int64"/></class></schema>`})
+var Schema = plugin.Link(&abi.Schema{Name: "probe", Text: `<schema name="probe"><enum name="Failure"><value name="error"/><value name="panic"/><value name="exit"/><value name="spin"/><value name="recurse"/><value name="hog"/><value name="sleep"/></enum><message name="Ping" from="client"><field name="n" type="int64"/><field name="text" type="string" length="524288"/></message><message name="Pong"><field name="n" type="int64"/><field name="text" type="string" length="524288"/><field name="count" type="int64"/><field name="version" type="string" length="64"/></message><message name="Later" from="client"><field name="n" type="int64"/><field name="ms" type="uint32"/></message><message name="Due"><field name="n" type="int64"/></message><message name="Fail" from="client"><field name="how" type="Failure"/></message><message name="Put" from="client"><field name="key" type="int64"/><field name="x" type="int64"/><field name="secret" type="string"/></message><message name="Drop" from="client"><field name="key" type="int64"/></message><message name="Earn" reply="Earned" from="client"/><message name="Earned"><field name="total" type="int64"/></message><class name="Thing" key="key"><group name="public" to="room"><field name="key" type="int64"/><field name="x" type="int64"/></group><group name="private" to="owner"><field name="secret" type="string"/></group></class><class name="Wallet" scope="account" persist="true"><field name="total" type="int64"/></class><class name="Counter"><field name="count" type="int64"/></class></schema>`})
 
 // Failure is an enum of the schema probe.
 type Failure uint16
@@ -281,15 +281,432 @@ func OnFail(phase plugin.Phase, listen func(*plugin.Tx, Fail) error, options ...
 	}, options)
 }
 
+// Put creates or updates a Thing, which the sender then owns.
+type Put struct {
+	Key    int64
+	X      int64
+	Secret string
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m Put) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 3)
+	b = abi.Append64(b, abi.Int64, uint64(m.Key))
+	b = abi.Append64(b, abi.Int64, uint64(m.X))
+	b = abi.AppendString(b, m.Secret)
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *Put) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	run0 := (*[21]byte)(b)
+	m.Key = int64(abi.Load64(run0[3:]))
+	m.X = int64(abi.Load64(run0[12:]))
+	b = b[21:]
+	m.Secret, b = keeper.String(b)
+	return b
+}
+
+var typeInfoPut = abi.TypeInfo{Name: "probe.Put", ID: 0x8f4511c6, Schema: Schema}
+
+// TypeInfo describes the type.
+func (Put) TypeInfo() *abi.TypeInfo { return &typeInfoPut }
+
+// PostTo implements plugin.Message.
+func (m Put) PostTo(tx *plugin.Tx, route plugin.Route) {
+	tx.EndPost(m.AppendMsgpack(tx.BeginPost(route, 0x8f4511c6)))
+}
+
+// OnPut declares a listener for Put.
+//
+//go:noinline
+func OnPut(phase plugin.Phase, listen func(*plugin.Tx, Put) error, options ...plugin.Option) plugin.Listener {
+	return plugin.Register(&typeInfoPut, phase, func(tx *plugin.Tx) error {
+		var m Put
+		at := tx.Cursor()
+		m.Key = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		m.X = int64(abi.Load64((*[9]byte)(abi.Advance(at, 12))[:]))
+		m.Secret = tx.Keeper().StringAt(abi.Advance(at, 21))
+		return listen(tx, m)
+	}, options)
+}
+
+// Drop destroys a Thing.
+type Drop struct {
+	Key int64
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m Drop) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 1)
+	b = abi.Append64(b, abi.Int64, uint64(m.Key))
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *Drop) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	run0 := (*[12]byte)(b)
+	m.Key = int64(abi.Load64(run0[3:]))
+	b = b[12:]
+	return b
+}
+
+var typeInfoDrop = abi.TypeInfo{Name: "probe.Drop", ID: 0x071adc84, Schema: Schema}
+
+// TypeInfo describes the type.
+func (Drop) TypeInfo() *abi.TypeInfo { return &typeInfoDrop }
+
+// PostTo implements plugin.Message.
+func (m Drop) PostTo(tx *plugin.Tx, route plugin.Route) {
+	tx.EndPost(m.AppendMsgpack(tx.BeginPost(route, 0x071adc84)))
+}
+
+// OnDrop declares a listener for Drop.
+//
+//go:noinline
+func OnDrop(phase plugin.Phase, listen func(*plugin.Tx, Drop) error, options ...plugin.Option) plugin.Listener {
+	return plugin.Register(&typeInfoDrop, phase, func(tx *plugin.Tx) error {
+		var m Drop
+		at := tx.Cursor()
+		m.Key = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, m)
+	}, options)
+}
+
+// Earn adds 1 to the account's persistent total.
+type Earn struct {
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m Earn) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 0)
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *Earn) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	b = b[3:]
+	return b
+}
+
+var typeInfoEarn = abi.TypeInfo{Name: "probe.Earn", ID: 0xe4ecef1f, Schema: Schema}
+
+// TypeInfo describes the type.
+func (Earn) TypeInfo() *abi.TypeInfo { return &typeInfoEarn }
+
+// ReplyType marks the message as a request.
+func (Earn) ReplyType() Earned { return Earned{} }
+
+// PostTo implements plugin.Message.
+func (m Earn) PostTo(tx *plugin.Tx, route plugin.Route) {
+	tx.EndPost(m.AppendMsgpack(tx.BeginPost(route, 0xe4ecef1f)))
+}
+
+// OnEarn declares a listener for Earn.
+//
+//go:noinline
+func OnEarn(phase plugin.Phase, listen func(*plugin.Tx, Earn) error, options ...plugin.Option) plugin.Listener {
+	return plugin.Register(&typeInfoEarn, phase, func(tx *plugin.Tx) error {
+		var m Earn
+		return listen(tx, m)
+	}, options)
+}
+
+// Earned is a message of the schema probe.
+type Earned struct {
+	Total int64
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m Earned) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 1)
+	b = abi.Append64(b, abi.Int64, uint64(m.Total))
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *Earned) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	run0 := (*[12]byte)(b)
+	m.Total = int64(abi.Load64(run0[3:]))
+	b = b[12:]
+	return b
+}
+
+var typeInfoEarned = abi.TypeInfo{Name: "probe.Earned", ID: 0x2642edde, Schema: Schema}
+
+// TypeInfo describes the type.
+func (Earned) TypeInfo() *abi.TypeInfo { return &typeInfoEarned }
+
+// PostTo implements plugin.Message.
+func (m Earned) PostTo(tx *plugin.Tx, route plugin.Route) {
+	tx.EndPost(m.AppendMsgpack(tx.BeginPost(route, 0x2642edde)))
+}
+
+// OnEarned declares a listener for Earned.
+//
+//go:noinline
+func OnEarned(phase plugin.Phase, listen func(*plugin.Tx, Earned) error, options ...plugin.Option) plugin.Listener {
+	return plugin.Register(&typeInfoEarned, phase, func(tx *plugin.Tx) error {
+		var m Earned
+		at := tx.Cursor()
+		m.Total = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, m)
+	}, options)
+}
+
+// Thing is a class of the schema probe.
+// A value is a handle on one object, of use until its listener returns.
+type Thing struct{ object plugin.Object }
+
+// Ref returns the object's ID.
+func (o Thing) Ref() abi.Ref { return o.object.Ref() }
+
+// Key returns the field key.
+func (o Thing) Key() (v int64) {
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	return v
+}
+
+// X returns the field x.
+func (o Thing) X() (v int64) {
+	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Bytes())[42:])) })
+	return v
+}
+
+// SetX changes the field x.
+func (o Thing) SetX(v int64) {
+	abi.Inline(func() {
+		b := (*[51]byte)(o.object.Bytes())
+		b[24] |= 2
+		abi.Store64(b[42:], uint64(v))
+		o.object.Edit()
+	})
+}
+
+// Secret returns the field secret.
+func (o Thing) Secret() (v string) {
+	func(b []byte, keeper *abi.Keeper) []byte {
+		v, b = keeper.String(b)
+		return b
+	}(o.object.Field(2), o.object.Keeper())
+	return v
+}
+
+// SetSecret changes the field secret.
+func (o Thing) SetSecret(v string) {
+	b := o.object.Buffer()
+	b = abi.AppendString(b, v)
+	o.object.Set(2, b)
+}
+
+// Destroy destroys the object and all that it owns.
+func (o Thing) Destroy() { o.object.Destroy() }
+
+// Owner returns the account that owns the object.
+func (o Thing) Owner() string { return o.object.Owner() }
+
+// SetOwner gives the object, and all that it owns, to an account.
+func (o Thing) SetOwner(account string) { o.object.SetOwner(account) }
+
+var typeInfoThing = abi.TypeInfo{Name: "probe.Thing", ID: 0x93288997, Schema: Schema}
+
+// WatchThing declares a listener for changes to Thing objects.
+func WatchThing(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin.Option) plugin.Listener {
+	return plugin.Watch(&typeInfoThing, listen, options)
+}
+
+// ThingFields is a copy of the fields of a Thing.
+type ThingFields struct {
+	Key    int64
+	X      int64
+	Secret string
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m ThingFields) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 3)
+	b = abi.Append64(b, abi.Int64, uint64(m.Key))
+	b = abi.Append64(b, abi.Int64, uint64(m.X))
+	b = abi.AppendString(b, m.Secret)
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *ThingFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	run0 := (*[21]byte)(b)
+	m.Key = int64(abi.Load64(run0[3:]))
+	m.X = int64(abi.Load64(run0[12:]))
+	b = b[21:]
+	m.Secret, b = keeper.String(b)
+	return b
+}
+
+// NewThing adds a Thing to the room's objects.
+func NewThing(tx *plugin.Tx, key int64) (o Thing) {
+	o.object, _ = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpCreate, 0x93288997, ""), abi.Int64, uint64(key)))
+	return o
+}
+
+// FindThing returns the room's Thing with that key, if there is one.
+func FindThing(tx *plugin.Tx, key int64) (o Thing, ok bool) {
+	abi.Inline(func() {
+		o.object = tx.Offer()
+		if !tx.Offers(0xcf97892893ce1795) || int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) != key {
+			o.object, ok = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpFind, 0x93288997, ""), abi.Int64, uint64(key)))
+		} else {
+			ok = true
+		}
+	})
+	return o, ok
+}
+
+// EnsureThing returns the room's Thing with that key, which it creates if need be.
+func EnsureThing(tx *plugin.Tx, key int64) (o Thing) {
+	abi.Inline(func() {
+		o.object = tx.Offer()
+		if !tx.Offers(0xcf97892893ce1795) || int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) != key {
+			o.object, _ = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpEnsure, 0x93288997, ""), abi.Int64, uint64(key)))
+		}
+	})
+	return o
+}
+
+// GetThing returns the Thing that ref refers to, if it is within reach.
+func GetThing(tx *plugin.Tx, ref abi.Ref) (o Thing, ok bool) {
+	o.object, ok = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpGet, 0x93288997, ""), abi.Uint64, uint64(ref)))
+	return o, ok
+}
+
+// EachThing visits the room's Thing objects in the order of their creation.
+func EachThing(tx *plugin.Tx) iter.Seq[Thing] {
+	return func(yield func(Thing) bool) {
+		for object := range tx.Scan(0x93288997, "") {
+			if !yield(Thing{object}) {
+				return
+			}
+		}
+	}
+}
+
+// Wallet is a class of the schema probe.
+// A value is a handle on one object, of use until its listener returns.
+type Wallet struct{ object plugin.Object }
+
+// Ref returns the object's ID.
+func (o Wallet) Ref() abi.Ref { return o.object.Ref() }
+
+// Total returns the field total.
+func (o Wallet) Total() (v int64) {
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	return v
+}
+
+// SetTotal changes the field total.
+func (o Wallet) SetTotal(v int64) {
+	abi.Inline(func() {
+		b := (*[42]byte)(o.object.Bytes())
+		b[24] |= 1
+		abi.Store64(b[33:], uint64(v))
+		o.object.Edit()
+	})
+}
+
+// Destroy destroys the object and all that it owns.
+func (o Wallet) Destroy() { o.object.Destroy() }
+
+// Owner returns the account that owns the object.
+func (o Wallet) Owner() string { return o.object.Owner() }
+
+// SetOwner gives the object, and all that it owns, to an account.
+func (o Wallet) SetOwner(account string) { o.object.SetOwner(account) }
+
+var typeInfoWallet = abi.TypeInfo{Name: "probe.Wallet", ID: 0x39ef3f94, Schema: Schema}
+
+// WatchWallet declares a listener for changes to Wallet objects.
+func WatchWallet(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin.Option) plugin.Listener {
+	return plugin.Watch(&typeInfoWallet, listen, options)
+}
+
+// WalletFields is a copy of the fields of a Wallet.
+type WalletFields struct {
+	Total int64
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m WalletFields) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 1)
+	b = abi.Append64(b, abi.Int64, uint64(m.Total))
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *WalletFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	run0 := (*[12]byte)(b)
+	m.Total = int64(abi.Load64(run0[3:]))
+	b = b[12:]
+	return b
+}
+
+// StoredWallet begins a query of every stored Wallet, oldest first.
+func StoredWallet() plugin.Query[struct{}] { return plugin.QueryAll(0x39ef3f94) }
+
+// OnWalletFound declares the listener for the answers to queries of Wallet.
+func OnWalletFound(listen func(*plugin.Tx, plugin.Found, []plugin.Row[WalletFields]) error, options ...plugin.Option) plugin.Listener {
+	return plugin.OnRows(0x39ef3f94, (*WalletFields).LoadMsgpack, listen, options)
+}
+
+// NewWallet adds a Wallet to the account's objects.
+func NewWallet(tx *plugin.Tx, account string) (o Wallet) {
+	o.object, _ = tx.EndQuery(append(tx.BeginQuery(abi.OpCreate, 0x39ef3f94, account), abi.Nil))
+	return o
+}
+
+// FindWallet returns the account's first Wallet, if there is one.
+func FindWallet(tx *plugin.Tx, account string) (o Wallet, ok bool) {
+	o.object, ok = tx.EndQuery(append(tx.BeginQuery(abi.OpFind, 0x39ef3f94, account), abi.Nil))
+	return o, ok
+}
+
+// EnsureWallet returns the account's first Wallet, which it creates if need be.
+func EnsureWallet(tx *plugin.Tx, account string) (o Wallet) {
+	o.object, _ = tx.EndQuery(append(tx.BeginQuery(abi.OpEnsure, 0x39ef3f94, account), abi.Nil))
+	return o
+}
+
+// MyWallet is EnsureWallet for tx.Account().
+func MyWallet(tx *plugin.Tx) (o Wallet) {
+	abi.Inline(func() {
+		o.object = tx.Offer()
+		if !tx.Offers(0xcf943fef39ce1795) {
+			o.object, _ = tx.EndQuery(append(tx.BeginQuery(abi.OpEnsure, 0x39ef3f94, ""), abi.Nil))
+		}
+	})
+	return o
+}
+
+// GetWallet returns the Wallet that ref refers to, if it is within reach.
+func GetWallet(tx *plugin.Tx, ref abi.Ref) (o Wallet, ok bool) {
+	o.object, ok = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpGet, 0x39ef3f94, ""), abi.Uint64, uint64(ref)))
+	return o, ok
+}
+
+// EachWallet visits the account's Wallet objects in the order of their creation.
+func EachWallet(tx *plugin.Tx, account string) iter.Seq[Wallet] {
+	return func(yield func(Wallet) bool) {
+		for object := range tx.Scan(0x39ef3f94, account) {
+			if !yield(Wallet{object}) {
+				return
+			}
+		}
+	}
+}
+
 // Counter is a class of the schema probe.
 // A value is a handle on one object, of use until its listener returns.
 type Counter struct{ object plugin.Object }
 
 // Ref returns the object's ID.
 func (o Counter) Ref() abi.Ref { return o.object.Ref() }
-
-// Destroy destroys the object.
-func (o Counter) Destroy() { o.object.Destroy() }
 
 // Count returns the field count.
 func (o Counter) Count() (v int64) {
@@ -305,6 +722,42 @@ func (o Counter) SetCount(v int64) {
 		abi.Store64(b[33:], uint64(v))
 		o.object.Edit()
 	})
+}
+
+// Destroy destroys the object and all that it owns.
+func (o Counter) Destroy() { o.object.Destroy() }
+
+// Owner returns the account that owns the object.
+func (o Counter) Owner() string { return o.object.Owner() }
+
+// SetOwner gives the object, and all that it owns, to an account.
+func (o Counter) SetOwner(account string) { o.object.SetOwner(account) }
+
+var typeInfoCounter = abi.TypeInfo{Name: "probe.Counter", ID: 0xc171967b, Schema: Schema}
+
+// WatchCounter declares a listener for changes to Counter objects.
+func WatchCounter(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin.Option) plugin.Listener {
+	return plugin.Watch(&typeInfoCounter, listen, options)
+}
+
+// CounterFields is a copy of the fields of a Counter.
+type CounterFields struct {
+	Count int64
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m CounterFields) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 1)
+	b = abi.Append64(b, abi.Int64, uint64(m.Count))
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *CounterFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	run0 := (*[12]byte)(b)
+	m.Count = int64(abi.Load64(run0[3:]))
+	b = b[12:]
+	return b
 }
 
 // NewCounter adds a Counter to the room's objects.

@@ -28,6 +28,30 @@ var tries = map[string]func(tx *plugin.Tx, text string) any{
 		}
 		return time.Date(2030, time.July, 1, 12, 0, 0, 0, time.UTC).In(zone).Format("15:04")
 	},
+	"spawn": func(tx *plugin.Tx, _ string) any {
+		for range 1000 {
+			mote := NewMote(tx)
+			mote.SetAt(plugin.Vec2{X: 1000 * tx.Rand().Float32(), Y: 1000 * tx.Rand().Float32()})
+			mote.SetSpeed(plugin.Vec2{X: 0.25, Y: 0.5})
+		}
+		return "spawned"
+	},
+	"move": func(tx *plugin.Tx, _ string) any {
+		moved := 0
+		for mote := range EachMote(tx) {
+			at, speed := mote.At(), mote.Speed()
+			mote.SetAt(plugin.Vec2{X: at.X + speed.X, Y: at.Y + speed.Y})
+			moved++
+		}
+		return moved
+	},
+	"near": func(tx *plugin.Tx, _ string) any {
+		found := 0
+		for range 1000 {
+			found += len(MoteNear(tx, plugin.Vec2{X: 1000 * tx.Rand().Float32(), Y: 1000 * tx.Rand().Float32()}, 10, 0))
+		}
+		return found
+	},
 	"visit": func(tx *plugin.Tx, text string) any {
 		for n := range int32(500) {
 			EnsureRow(tx, n).SetText(text)

@@ -11,4 +11,10 @@
     <field name="text" type="string"/>
     <field name="visits" type="int32"/>
   </class>
+  <class name="Mote">
+    <group name="motion" to="near">
+      <field name="at" type="vec2" precision="0.01"/>
+      <field name="speed" type="vec2" precision="0.01"/>
+    </group>
+  </class>
 </schema>

@@ -10,7 +10,7 @@ import (
 )
 
 // Schema is the schema that this file was generated from.
-var Schema = plugin.Link(&abi.Schema{Name: "tour", Text: `<schema name="tour"><message name="Try" reply="Result" from="client"><field name="what" type="string"/><field name="text" type="string"/></message><message name="Result"><field name="text" type="string"/></message><class name="Row" key="n"><field name="n" type="int32"/><field name="text" type="string"/><field name="visits" type="int32"/></class></schema>`})
+var Schema = plugin.Link(&abi.Schema{Name: "tour", Text: `<schema name="tour"><message name="Try" reply="Result" from="client"><field name="what" type="string"/><field name="text" type="string"/></message><message name="Result"><field name="text" type="string"/></message><class name="Row" key="n"><field name="n" type="int32"/><field name="text" type="string"/><field name="visits" type="int32"/></class><class name="Mote" position="at"><group name="motion" to="near"><field name="at" type="vec2" precision="0.01"/><field name="speed" type="vec2" precision="0.01"/></group></class></schema>`})
 
 // Try is a message of the schema tour.
 type Try struct {
@@ -109,9 +109,6 @@ type Row struct{ object plugin.Object }
 // Ref returns the object's ID.
 func (o Row) Ref() abi.Ref { return o.object.Ref() }
 
-// Destroy destroys the object.
-func (o Row) Destroy() { o.object.Destroy() }
-
 // N returns the field n.
 func (o Row) N() (v int32) {
 	abi.Inline(func() { v = int32(abi.Load32((*[38]byte)(o.object.Bytes())[33:])) })
@@ -145,6 +142,50 @@ func (o Row) SetVisits(v int32) {
 	b := o.object.Buffer()
 	b = abi.Append32(b, abi.Int32, uint32(v))
 	o.object.Set(2, b)
+}
+
+// Destroy destroys the object and all that it owns.
+func (o Row) Destroy() { o.object.Destroy() }
+
+// Owner returns the account that owns the object.
+func (o Row) Owner() string { return o.object.Owner() }
+
+// SetOwner gives the object, and all that it owns, to an account.
+func (o Row) SetOwner(account string) { o.object.SetOwner(account) }
+
+var typeInfoRow = abi.TypeInfo{Name: "tour.Row", ID: 0x6e833045, Schema: Schema}
+
+// WatchRow declares a listener for changes to Row objects.
+func WatchRow(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin.Option) plugin.Listener {
+	return plugin.Watch(&typeInfoRow, listen, options)
+}
+
+// RowFields is a copy of the fields of a Row.
+type RowFields struct {
+	N      int32
+	Text   string
+	Visits int32
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m RowFields) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 3)
+	b = abi.Append32(b, abi.Int32, uint32(m.N))
+	b = abi.AppendString(b, m.Text)
+	b = abi.Append32(b, abi.Int32, uint32(m.Visits))
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *RowFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	run0 := (*[8]byte)(b)
+	m.N = int32(abi.Load32(run0[3:]))
+	b = b[8:]
+	m.Text, b = keeper.String(b)
+	run1 := (*[5]byte)(b)
+	m.Visits = int32(abi.Load32(run1[0:]))
+	b = b[5:]
+	return b
 }
 
 // NewRow adds a Row to the room's objects.
@@ -188,6 +229,139 @@ func EachRow(tx *plugin.Tx) iter.Seq[Row] {
 	return func(yield func(Row) bool) {
 		for object := range tx.Scan(0x6e833045, "") {
 			if !yield(Row{object}) {
+				return
+			}
+		}
+	}
+}
+
+// Mote is a class of the schema tour.
+// A value is a handle on one object, of use until its listener returns.
+type Mote struct{ object plugin.Object }
+
+// Ref returns the object's ID.
+func (o Mote) Ref() abi.Ref { return o.object.Ref() }
+
+// At returns the field at.
+func (o Mote) At() (v abi.Vec2) {
+	abi.Inline(func() { v = abi.LoadVec2((*[44]byte)(o.object.Bytes())[33:]) })
+	return v
+}
+
+// SetAt changes the field at.
+func (o Mote) SetAt(v abi.Vec2) {
+	abi.Inline(func() {
+		b := (*[44]byte)(o.object.Bytes())
+		b[24] |= 1
+		abi.StoreVec2(b[33:], v)
+		o.object.Edit()
+	})
+}
+
+// Speed returns the field speed.
+func (o Mote) Speed() (v abi.Vec2) {
+	abi.Inline(func() { v = abi.LoadVec2((*[55]byte)(o.object.Bytes())[44:]) })
+	return v
+}
+
+// SetSpeed changes the field speed.
+func (o Mote) SetSpeed(v abi.Vec2) {
+	abi.Inline(func() {
+		b := (*[55]byte)(o.object.Bytes())
+		b[24] |= 2
+		abi.StoreVec2(b[44:], v)
+		o.object.Edit()
+	})
+}
+
+// Destroy destroys the object and all that it owns.
+func (o Mote) Destroy() { o.object.Destroy() }
+
+// Owner returns the account that owns the object.
+func (o Mote) Owner() string { return o.object.Owner() }
+
+// SetOwner gives the object, and all that it owns, to an account.
+func (o Mote) SetOwner(account string) { o.object.SetOwner(account) }
+
+var typeInfoMote = abi.TypeInfo{Name: "tour.Mote", ID: 0xe4f25e60, Schema: Schema}
+
+// WatchMote declares a listener for changes to Mote objects.
+func WatchMote(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin.Option) plugin.Listener {
+	return plugin.Watch(&typeInfoMote, listen, options)
+}
+
+// MoteNear returns the Mote objects within radius of centre, nearest first.
+// A limit of 0 means all.
+func MoteNear(tx *plugin.Tx, centre abi.Vec2, radius float32, limit int) []Mote {
+	b := append(tx.BeginQuery(abi.OpNear, 0xe4f25e60, ""), abi.FixArray|3)
+	b = abi.AppendFloat32(abi.AppendVec3(b, abi.Vec3{X: centre.X, Y: centre.Y}), radius)
+	return plugin.Wrap[Mote](tx.EndSearch(abi.Append64(b, abi.Uint64, uint64(max(limit, 0)))))
+}
+
+// MoteFields is a copy of the fields of a Mote.
+type MoteFields struct {
+	At    abi.Vec2
+	Speed abi.Vec2
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m MoteFields) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 2)
+	b = abi.AppendVec2(b, m.At)
+	b = abi.AppendVec2(b, m.Speed)
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *MoteFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	run0 := (*[25]byte)(b)
+	m.At = abi.LoadVec2(run0[3:])
+	m.Speed = abi.LoadVec2(run0[14:])
+	b = b[25:]
+	return b
+}
+
+// NewMote adds a Mote to the room's objects.
+func NewMote(tx *plugin.Tx) (o Mote) {
+	o.object, _ = tx.EndQuery(append(tx.BeginQuery(abi.OpCreate, 0xe4f25e60, ""), abi.Nil))
+	return o
+}
+
+// FindMote returns the room's first Mote, if there is one.
+func FindMote(tx *plugin.Tx) (o Mote, ok bool) {
+	abi.Inline(func() {
+		o.object = tx.Offer()
+		if !tx.Offers(0xcf605ef2e4ce1795) {
+			o.object, ok = tx.EndQuery(append(tx.BeginQuery(abi.OpFind, 0xe4f25e60, ""), abi.Nil))
+		} else {
+			ok = true
+		}
+	})
+	return o, ok
+}
+
+// EnsureMote returns the room's first Mote, which it creates if need be.
+func EnsureMote(tx *plugin.Tx) (o Mote) {
+	abi.Inline(func() {
+		o.object = tx.Offer()
+		if !tx.Offers(0xcf605ef2e4ce1795) {
+			o.object, _ = tx.EndQuery(append(tx.BeginQuery(abi.OpEnsure, 0xe4f25e60, ""), abi.Nil))
+		}
+	})
+	return o
+}
+
+// GetMote returns the Mote that ref refers to, if it is within reach.
+func GetMote(tx *plugin.Tx, ref abi.Ref) (o Mote, ok bool) {
+	o.object, ok = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpGet, 0xe4f25e60, ""), abi.Uint64, uint64(ref)))
+	return o, ok
+}
+
+// EachMote visits the room's Mote objects in the order of their creation.
+func EachMote(tx *plugin.Tx) iter.Seq[Mote] {
+	return func(yield func(Mote) bool) {
+		for object := range tx.Scan(0xe4f25e60, "") {
+			if !yield(Mote{object}) {
 				return
 			}
 		}

@@ -210,9 +210,6 @@ type Tally struct{ object plugin.Object }
 // Ref returns the object's ID.
 func (o Tally) Ref() abi.Ref { return o.object.Ref() }
 
-// Destroy destroys the object.
-func (o Tally) Destroy() { o.object.Destroy() }
-
 // Killer returns the field killer.
 func (o Tally) Killer() (v uint64) {
 	abi.Inline(func() { v = abi.Load64((*[42]byte)(o.object.Bytes())[33:]) })
@@ -233,6 +230,45 @@ func (o Tally) SetCount(v uint64) {
 		abi.Store64(b[42:], v)
 		o.object.Edit()
 	})
+}
+
+// Destroy destroys the object and all that it owns.
+func (o Tally) Destroy() { o.object.Destroy() }
+
+// Owner returns the account that owns the object.
+func (o Tally) Owner() string { return o.object.Owner() }
+
+// SetOwner gives the object, and all that it owns, to an account.
+func (o Tally) SetOwner(account string) { o.object.SetOwner(account) }
+
+var typeInfoTally = abi.TypeInfo{Name: "bench.Tally", ID: 0x61c8332d, Schema: Schema}
+
+// WatchTally declares a listener for changes to Tally objects.
+func WatchTally(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin.Option) plugin.Listener {
+	return plugin.Watch(&typeInfoTally, listen, options)
+}
+
+// TallyFields is a copy of the fields of a Tally.
+type TallyFields struct {
+	Killer uint64
+	Count  uint64
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m TallyFields) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 2)
+	b = abi.Append64(b, abi.Uint64, m.Killer)
+	b = abi.Append64(b, abi.Uint64, m.Count)
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *TallyFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	run0 := (*[21]byte)(b)
+	m.Killer = abi.Load64(run0[3:])
+	m.Count = abi.Load64(run0[12:])
+	b = b[21:]
+	return b
 }
 
 // NewTally adds a Tally to the room's objects.
@@ -289,9 +325,6 @@ type Stats struct{ object plugin.Object }
 // Ref returns the object's ID.
 func (o Stats) Ref() abi.Ref { return o.object.Ref() }
 
-// Destroy destroys the object.
-func (o Stats) Destroy() { o.object.Destroy() }
-
 // Count returns the field count.
 func (o Stats) Count() (v uint64) {
 	abi.Inline(func() { v = abi.Load64((*[42]byte)(o.object.Bytes())[33:]) })
@@ -306,6 +339,42 @@ func (o Stats) SetCount(v uint64) {
 		abi.Store64(b[33:], v)
 		o.object.Edit()
 	})
+}
+
+// Destroy destroys the object and all that it owns.
+func (o Stats) Destroy() { o.object.Destroy() }
+
+// Owner returns the account that owns the object.
+func (o Stats) Owner() string { return o.object.Owner() }
+
+// SetOwner gives the object, and all that it owns, to an account.
+func (o Stats) SetOwner(account string) { o.object.SetOwner(account) }
+
+var typeInfoStats = abi.TypeInfo{Name: "bench.Stats", ID: 0x53d0c8dc, Schema: Schema}
+
+// WatchStats declares a listener for changes to Stats objects.
+func WatchStats(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin.Option) plugin.Listener {
+	return plugin.Watch(&typeInfoStats, listen, options)
+}
+
+// StatsFields is a copy of the fields of a Stats.
+type StatsFields struct {
+	Count uint64
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m StatsFields) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 1)
+	b = abi.Append64(b, abi.Uint64, m.Count)
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *StatsFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	run0 := (*[12]byte)(b)
+	m.Count = abi.Load64(run0[3:])
+	b = b[12:]
+	return b
 }
 
 // NewStats adds a Stats to the account's objects.

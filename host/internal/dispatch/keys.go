@@ -1,0 +1,107 @@
+package dispatch
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/store"
+	"github.com/thwonk-host/thwonk/host/registry"
+)
+
+// keysPerAccount is how many of an account's idempotency keys are remembered.
+const keysPerAccount = 256
+
+// maxKeptAnswerBytes bounds the reply that is kept with a key.
+const maxKeptAnswerBytes = 16 << 10
+
+// idempotencyKey marks a message that must take effect once, however often it
+// is sent. It is stored with the message's first cascade, and again with the
+// answer if that comes later.
+type idempotencyKey struct {
+	// account is empty for the operator's.
+	account, name string
+	// answer is [type, reply], [0, reason, text] for a refusal, or empty.
+	answer atomic.Pointer[[]byte]
+	epoch  atomic.Uint64
+}
+
+func storedKey(stored store.Key) *idempotencyKey {
+	key := &idempotencyKey{account: stored.Account, name: stored.Name}
+	key.answer.Store(&stored.Answer)
+	return key
+}
+
+func (k *idempotencyKey) load() []byte {
+	if answer := k.answer.Load(); answer != nil {
+		return *answer
+	}
+	return nil
+}
+
+func (a *account) remember(key *idempotencyKey) {
+	if len(a.keys) == keysPerAccount {
+		a.keys = slices.Delete(a.keys, 0, 1)
+	}
+	a.keys = append(a.keys, key)
+}
+
+func (a *account) recall(name string) *idempotencyKey {
+	if i := slices.IndexFunc(a.keys, func(k *idempotencyKey) bool { return k.name == name }); i >= 0 {
+		return a.keys[i]
+	}
+	return nil
+}
+
+// keepAnswer records the answer to a message that has a key.
+func (w *Worker) keepAnswer(key *idempotencyKey, answer Answer) {
+	var encoded []byte
+	switch {
+	case answer.Refused != nil:
+		encoded = abi.AppendAny(nil, []any{0, answer.Refused.Reason, answer.Refused.Text})
+	case answer.Type != nil && len(answer.Data) <= maxKeptAnswerBytes:
+		encoded = registry.Compact(abi.Append32([]byte{abi.FixArray | 2}, abi.Uint32, uint32(answer.Type.ID)), answer.Data)
+	}
+	key.answer.Store(&encoded)
+	if c := &w.cascade; c.keyed == nil {
+		c.ledger.keys, c.durable = append(c.ledger.keys, key), true
+	}
+}
+
+// enterKey decides, as a keyed message's first cascade ends, whether the key is
+// spent. A failure that left no trace can be tried again.
+func (w *Worker) enterKey(m *message) {
+	c := &w.cascade
+	if m.refused != nil && m.refused.Reason == Failed && !c.durable && len(c.departures) == 0 {
+		return
+	}
+	c.ledger.keys, c.durable = append(c.ledger.keys, m.key), true
+	if m.player != nil {
+		m.player.account.remember(m.key)
+	}
+}
+
+// repeat answers m as its first sending was answered, and runs no listener.
+func (w *Worker) repeat(m *message, key *idempotencyKey) {
+	typ, r := m.route.typ, abi.Reader{Rest: key.load()}
+	answer := Answer{Repeated: true}
+	switch r.Array() {
+	case 3:
+		r.Uint()
+		answer.Refused = &RefusedError{Type: typ.Name, Reason: min(Refusal(r.Uint()), Failed), Text: string(r.Text())}
+	case 2:
+		if typ.Reply != nil && r.Uint() == uint64(typ.Reply.ID) {
+			if data, err := typ.Reply.Body.Validate(nil, r.Rest); err == nil {
+				answer.Type, answer.Data = typ.Reply, data
+			}
+		}
+	}
+	if typ.Reply != nil && answer.Type == nil && answer.Refused == nil {
+		answer.Refused = &RefusedError{Type: typ.Name, Reason: Rejected, Text: "a request with this key has been taken already, and its answer is not at hand"}
+	}
+	m.answerWait = key.epoch.Load()
+	if typ.Reply != nil || m.settled != nil {
+		w.answer(m, "", answer)
+	}
+	w.drainFrom(1)
+}

@@ -1,0 +1,143 @@
+package dispatch
+
+import (
+	"time"
+
+	"github.com/thwonk-host/thwonk/host/internal/store"
+	"github.com/thwonk-host/thwonk/host/internal/world"
+)
+
+const (
+	// maxLoads is how many spaces are read from the store at once.
+	maxLoads = 8
+	// loadRetry is the wait after a load has failed, and loadPatience how many
+	// failures a player waits through before being turned away.
+	loadRetry    = time.Second
+	loadPatience = 5
+
+	loadFailedText = "the server cannot read its store at the moment; try again"
+)
+
+// loaded is a space as the store has it.
+type loaded struct {
+	rows []store.Row
+	keys []store.Key
+}
+
+// mustLoad reports whether the store could have anything for a space.
+func (w *Worker) mustLoad() bool { return w.engine.store != nil && len(w.engine.store.Classes()) > 0 }
+
+// read loads a space off the workers, however many tries that takes. Now and
+// then it calls failing, for those who should not wait for ever.
+func (e *Engine) read(space store.Space, done func(loaded), failing func()) {
+	e.reading.Go(func() {
+		for failures := 1; ; failures++ {
+			e.loads <- struct{}{}
+			rows, keys, err := e.store.Load(e.ctx, space)
+			<-e.loads
+			if err == nil {
+				done(loaded{rows, keys})
+				return
+			}
+			if e.ctx.Err() != nil {
+				return
+			}
+			if failures%loadPatience == 0 {
+				failing()
+			}
+			if failures&(failures-1) == 0 {
+				e.config.Log.Error("cannot load from the store; trying again", "room", space.Room, "account", space.Account, "error", err)
+			}
+			select {
+			case <-time.After(loadRetry):
+			case <-e.ctx.Done():
+				return
+			}
+		}
+	})
+}
+
+// task is work for a room that is still loading. abort, which may be nil, is
+// called in its place if loading keeps failing.
+type task struct{ run, abort func() }
+
+// post runs a task on the room's worker, in order, once the room is open.
+func (r *Room) post(run, abort func()) {
+	r.worker.Post(func() {
+		if r.opened {
+			run()
+		} else {
+			r.waiting = append(r.waiting, task{run, abort})
+		}
+	})
+}
+
+// load begins to open the room.
+func (r *Room) load() {
+	w := r.worker
+	if !w.mustLoad() {
+		r.open(loaded{})
+		return
+	}
+	w.engine.read(store.Space{Room: r.Name}, func(l loaded) { w.Post(func() { r.open(l) }) }, func() { w.Post(r.abortWaiting) })
+}
+
+func (r *Room) abortWaiting() {
+	waiting := r.waiting
+	r.waiting = nil
+	for _, t := range waiting {
+		if t.abort == nil {
+			r.waiting = append(r.waiting, t)
+		} else {
+			t.abort()
+		}
+	}
+}
+
+func (r *Room) open(l loaded) {
+	w := r.worker
+	w.restore(&r.world.Room, l.rows)
+	r.attach(&r.world.Room)
+	r.opened, r.place = true, len(w.rooms)
+	w.rooms = append(w.rooms, r)
+	for _, p := range w.build.plugins {
+		w.load(w.rooms[r.place:], p, false)
+	}
+	waiting := r.waiting
+	r.waiting = nil
+	for _, t := range waiting {
+		t.run()
+	}
+}
+
+// restore fills a space that no room has attached.
+func (w *Worker) restore(space *world.Space, rows []store.Row) {
+	for _, row := range rows {
+		space.Restore(w.relatedClass(row.Layout.ID), row.Layout, row.ID, row.Version, row.Owner, row.Set, row.Fields)
+	}
+	space.Relate(w.relatedClass)
+}
+
+// loadAccount holds an account's mail back until its objects are here.
+func (w *Worker) loadAccount(a *account) {
+	d := &w.engine.accounts
+	w.engine.read(store.Space{Account: a.space.Account}, func(l loaded) {
+		w.Post(func() {
+			w.restore(&a.space, l.rows)
+			for _, key := range l.keys {
+				a.remember(storedKey(key))
+			}
+			a.state = ready
+			d.relist(a)
+		})
+	}, func() {
+		for _, player := range d.takeJoins(a) {
+			player.room.worker.Post(player.neverSeated)
+		}
+	})
+}
+
+func (p *Player) neverSeated() {
+	p.client.Dismiss(Shutdown, loadFailedText)
+	p.room.Release()
+}

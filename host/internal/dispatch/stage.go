@@ -1,0 +1,159 @@
+package dispatch
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/registry"
+	"github.com/thwonk-host/thwonk/host/replication"
+)
+
+// maxMarked is how many changed objects a reply waits for one by one. Beyond
+// that it waits for all that its client sees.
+const maxMarked = 1024
+
+const never = time.Duration(math.MaxInt64)
+
+// Watcher is a Client that mirrors the room's objects.
+type Watcher interface {
+	// SendState sends a packet once, and later reports its fate to the receipt.
+	// It must not call the viewer, nor report anything, before it returns.
+	SendState(packet []byte, receipt *replication.Receipt)
+}
+
+// stage is a room's scene and when to flush it. A room has none until someone
+// watches, and it is told only of classes that have groups.
+type stage struct {
+	*replication.Scene
+	// due is the uptime of its next flush, if it is in worker.stages.
+	due    time.Duration
+	listed bool
+	// tick numbers the tick of the last flush.
+	tick time.Duration
+	// wait is the epoch of values that the scene took before they were durable.
+	wait uint64
+	// dying is the objects whose removal waits for the store.
+	dying map[uint64]struct{}
+}
+
+// Watch begins to replicate the room to the player's client, and returns the
+// viewer for the client to pause, resume and budget. It ends with the stay.
+func (p *Player) Watch(watcher Watcher) *replication.Viewer {
+	r := p.room
+	if r.stage == nil {
+		r.stage = &stage{tick: -1, dying: map[uint64]struct{}{}}
+		r.stage.Scene = replication.NewScene(r.worker.build.replicas, func() { r.flushBy(r.nextFlush()) })
+		for space := range r.world.Spaces() {
+			r.show(space)
+		}
+	}
+	p.viewer = r.stage.AddViewer(p.Account)
+	p.viewer.Data = watcher
+	for key := range p.groups {
+		p.viewer.JoinSet(key.String())
+	}
+	if p.viewpoint != nil {
+		p.viewpoint(p.viewer)
+	}
+	return p.viewer
+}
+
+// nextFlush keeps a room to one flush a tick. The first change in a tick goes at once.
+func (r *Room) nextFlush() time.Duration {
+	return (r.stage.tick + 1) * r.worker.tickPeriod()
+}
+
+func (r *Room) flushBy(due time.Duration) {
+	s, w := r.stage, r.worker
+	if !s.listed {
+		s.listed, s.due, w.stages = true, due, append(w.stages, r)
+	}
+	s.due = min(s.due, due)
+}
+
+// flushStages sends the state that is due.
+func (w *Worker) flushStages() {
+	now := replication.Time(w.engine.started.UnixNano() + int64(w.uptime))
+	w.stages = slices.DeleteFunc(w.stages, func(r *Room) bool {
+		s := r.stage
+		if s.due <= w.uptime && s.wait <= w.released && !r.closed {
+			s.tick, s.due = w.uptime/w.tickPeriod(), never
+			if next := s.Flush(now, sendState); next <= now {
+				s.due = w.uptime
+			} else if next != replication.Never {
+				s.due = min(s.due, max(w.uptime+time.Duration(next-now), r.nextFlush()))
+			}
+		}
+		s.listed = s.due != never && !r.closed
+		return !s.listed
+	})
+}
+
+func sendState(to *replication.Viewer, packet []byte, receipt *replication.Receipt) {
+	to.Data.(Watcher).SendState(packet, receipt)
+}
+
+// mark has a reply follow the state that its cascade changed.
+func (p *Player) mark(changed []uint64) replication.Mark {
+	if p.viewer == nil || len(changed) == 0 {
+		return 0
+	}
+	var mark replication.Mark
+	if len(changed) > maxMarked {
+		mark = p.viewer.MarkAll()
+	} else {
+		mark = p.viewer.Mark(changed...)
+	}
+	if mark != 0 {
+		p.room.flushBy(0)
+	}
+	return mark
+}
+
+func (tx *transaction) follow(r *abi.Reader) error {
+	player, id := tx.worker.cascade.room.byAccount[string(r.Text())], r.Uint()
+	viewpoint := func(v *replication.Viewer) { v.Follow(id) }
+	if len(r.Rest) > 0 && r.Rest[0] == abi.Nil {
+		r.Raw()
+	} else {
+		point, err := readPoint(r)
+		if err != nil {
+			return err
+		}
+		viewpoint = func(v *replication.Viewer) { v.LookFrom(point.X, point.Y, point.Z) }
+	}
+	if player == nil {
+		return nil
+	}
+	return tx.stage(staged{op: abi.OpFollow, player: player, viewpoint: viewpoint})
+}
+
+func (p *Player) look(viewpoint func(*replication.Viewer)) {
+	if p.viewpoint = viewpoint; p.viewer != nil {
+		viewpoint(p.viewer)
+	}
+}
+
+// permitAction turns the effect's message into an action: its type ID, as four
+// big-endian bytes, and its fields.
+func (tx *transaction) permitAction(s *staged) error {
+	if _, _, err := tx.readable(s.number); err != nil {
+		return err
+	}
+	s.data = registry.Compact(binary.BigEndian.AppendUint32(nil, uint32(s.route.typ.ID)), s.data)
+	if len(s.data) > replication.MaxAction {
+		return fmt.Errorf("the action %s is %d bytes; the limit is %d", s.route.typ.Name, len(s.data), replication.MaxAction)
+	}
+	return nil
+}
+
+func (w *Worker) actOn(id uint64, action []byte) {
+	if s := w.cascade.room.stage; s != nil {
+		// Its size has been checked, which is all that could fail.
+		w.delay(w.tx.wait, func() { _ = s.Act(id, action) })
+	}
+}

@@ -1,0 +1,85 @@
+package world
+
+import (
+	"iter"
+	"sync/atomic"
+
+	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/registry"
+)
+
+// firstLastingID keeps the IDs of objects that outlast a room, or travel
+// between rooms, clear of every room's own. All IDs stay exact in a JavaScript
+// number.
+const firstLastingID = 1 << 48
+
+// IDs numbers such objects over a whole server. It is safe for concurrent use.
+type IDs struct{ count atomic.Uint64 }
+
+// Next returns an ID that has not been used.
+func (ids *IDs) Next() uint64 { return firstLastingID + ids.count.Add(1) }
+
+// Last returns the highest ID so far.
+func (ids *IDs) Last() uint64 { return firstLastingID + ids.count.Load() }
+
+// Raise continues from what Last returned in an earlier run.
+func (ids *IDs) Raise(last uint64) { ids.count.Store(max(last, firstLastingID) - firstLastingID) }
+
+// Restore adds an object from the store. Its budget is charged whatever the
+// limit, since what was stored must load. Call Relate after the last.
+func (s *Space) Restore(class *Class, layout *registry.Type, id, version uint64, owner, set string, fields []byte) {
+	object := &Object{ID: id, layout: layout, table: s.ensureTable(class), Version: version}
+	if object.setRow(fields); set != "" || (owner != "" && s.Account == "") {
+		object.extra = &extras{owner: owner, set: set}
+	}
+	object.table.stored = true
+	object.table.budget.Refund(-object.cost())
+	object.table.insert(object)
+}
+
+// Relate gives restored objects the holders that an ownsmany with no inverse implies.
+func (s *Space) Relate(classes func(abi.TypeID) *Class) {
+	for id := range s.tables {
+		class := classes(id)
+		for _, field := range class.relations {
+			shape := class.Layout.Body.Fields[field].Shape
+			if shape.Inverse >= 0 || s.tables[shape.Related.ID] == nil {
+				continue
+			}
+			for object := range s.After(id, 0) {
+				for _, refs := (end{object, class, field}).list(); len(refs) > 0; refs = refs[refSize:] {
+					if rest := s.tables[shape.Related.ID].after(abi.Load64(refs) - 1); len(rest) > 0 && rest[0].ID == abi.Load64(refs) {
+						rest[0].extras().holder = holder{object, field}
+					}
+				}
+			}
+		}
+	}
+}
+
+// AllStored reports whether every object is of a class that the store keeps.
+func (s *Space) AllStored() bool {
+	for _, t := range s.tables {
+		if !t.stored && len(t.objects) > t.dead {
+			return false
+		}
+	}
+	return true
+}
+
+// BeginStoring yields the objects that were made before their class, which is
+// among classes, became persistent. The caller must store them.
+func (s *Space) BeginStoring(classes map[abi.TypeID]*Class) iter.Seq2[*Class, *Object] {
+	return func(yield func(*Class, *Object) bool) {
+		for id, t := range s.tables {
+			if class := classes[id]; class != nil && !t.stored {
+				t.stored = true
+				for object := range s.After(id, 0) {
+					if !yield(class, object) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
