@@ -175,8 +175,8 @@ func (c *catalog) finish() (err error) {
 // record returns the statements that write a table's entries in the catalogue.
 func (c *catalog) record(t *table) []statement {
 	id := int64(t.layout.ID)
-	statements := []statement{{c.bind(`INSERT INTO thwonk_classes VALUES (?, ?, ?)
-		ON CONFLICT (class_id) DO UPDATE SET class = excluded.class`), []any{id, t.layout.Name, t.name}}}
+	statements := []statement{{sql: c.bind(`INSERT INTO thwonk_classes VALUES (?, ?, ?)
+		ON CONFLICT (class_id) DO UPDATE SET class = excluded.class`), args: []any{id, t.layout.Name, t.name}}}
 	upsert := c.bind(`INSERT INTO thwonk_fields VALUES (?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT (class_id, place) DO UPDATE SET field = excluded.field, type = excluded.type, indexed = excluded.indexed`)
 	for i, f := range t.fields {
@@ -185,7 +185,7 @@ func (c *catalog) record(t *table) []statement {
 			indexed = 1
 		}
 		typeName := cmp.Or(f.shape.Name, f.shape.Kind.String())
-		statements = append(statements, statement{upsert, []any{id, i, t.body.Fields[i].Name, typeName, f.kept, f.name, indexed}})
+		statements = append(statements, statement{sql: upsert, args: []any{id, i, t.body.Fields[i].Name, typeName, f.kept, f.name, indexed}})
 	}
 	return statements
 }

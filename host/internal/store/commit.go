@@ -61,8 +61,10 @@ func (s *Store) commit(script *script, b *batch) {
 
 	pause, allowed, failed := firstPause, s.limits.attempt, false
 	for {
+		s.writing.Lock()
 		ctx, cancel := context.WithTimeout(s.life, allowed)
 		err := s.try(ctx, script, b)
+		s.writing.Unlock()
 		if ctx.Err() != nil {
 			allowed *= 2 // The database may be slow and not gone.
 		}
@@ -113,8 +115,6 @@ func (s *Store) commit(script *script, b *batch) {
 }
 
 func (s *Store) try(ctx context.Context, script *script, b *batch) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
 	defer script.reset()
 	expiry := time.Now().Add(-s.limits.keyLife).UnixNano()
 	if b == nil {

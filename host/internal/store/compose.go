@@ -13,27 +13,34 @@ var chunks = [...]int{64, 8, 1}
 
 // insertion writes rows of width values, with a statement for each of chunks.
 type insertion struct {
-	width int
-	sql   [len(chunks)]string
+	width     int
+	sql       [len(chunks)]string
+	shortcuts [len(chunks)]*shortcut
 }
 
 // insertion makes a row that has the same key replace the other columns.
 func (d *dialect) insertion(table string, columns, key []string) *insertion {
 	var updates []string
 	for _, column := range columns {
-		if !slices.Contains(key, column) {
+		if !slices.Contains(key, column) && column != "_account" {
 			updates = append(updates, column+" = excluded."+column)
 		}
-	}
-	action := "NOTHING"
-	if len(updates) > 0 {
-		action = "UPDATE SET " + joined(updates)
 	}
 	in := &insertion{width: len(columns)}
 	row := "(" + parameters(len(columns)) + ")"
 	for i, rows := range chunks {
-		in.sql[i] = d.bind(fmt.Sprintf("%s INTO %s (%s) VALUES %s ON CONFLICT (%s) DO %s",
-			d.insert, table, joined(columns), joined(slices.Repeat([]string{row}, rows)), joined(key), action))
+		sql := d.bind(fmt.Sprintf("%s INTO %s (%s) VALUES %s ON CONFLICT (%s) DO ",
+			d.insert, table, joined(columns), joined(slices.Repeat([]string{row}, rows)), joined(key)))
+		switch update := sql + "UPDATE SET " + joined(updates); {
+		case len(updates) == 0:
+			in.sql[i] = sql + "NOTHING"
+		case slices.Contains(columns, "_account"):
+			// Objects seldom move, and SQLite rewrites the index of any column that is set.
+			in.sql[i] = update + ", _account = excluded._account"
+			in.shortcuts[i] = &shortcut{update + " WHERE " + table + "._account = excluded._account", int64(rows)}
+		default:
+			in.sql[i] = update
+		}
 	}
 	return in
 }
@@ -74,7 +81,7 @@ func (c *catalog) compose(t *table) tableSQL {
 		}
 		switch f.kept {
 		case keptJunction:
-			key := append(slices.Clone(t.key), "member")
+			key := append(slices.Clone(t.key), "_member")
 			s.list[i] = c.insertion(quoted(f.name), key, key)
 			add(&s.unlist, "DELETE FROM %s WHERE %s", quoted(f.name), isKey)
 			add(&s.erase, "DELETE FROM %s WHERE _id %s", quoted(f.name), ofAccount)

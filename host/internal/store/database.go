@@ -23,7 +23,7 @@ type dialect struct {
 	// The types of columns.
 	boolean, integer, unsigned, float, text, blob string
 	// The spellings of literals.
-	floatFormat, blobFormat string
+	floatFormat, blobFormat, longDefaultFormat string
 	// insert starts an INSERT.
 	insert string
 	// clustered follows a table whose key is not one integer.
@@ -74,6 +74,15 @@ type session interface {
 type statement struct {
 	sql  string
 	args []any
+	// shortcut, if there is one, may be tried first.
+	shortcut *shortcut
+}
+
+// shortcut is a cheaper statement with the same arguments. It has done the
+// whole job if it changes that many rows, and no harm otherwise.
+type shortcut struct {
+	sql  string
+	rows int64
 }
 
 func openDatabase(config Config, readOnly bool) (*database, error) {

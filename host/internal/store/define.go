@@ -8,6 +8,10 @@ import (
 	"github.com/thwonk-host/thwonk/host/registry"
 )
 
+// longDefaultBytes is well within the page in which PostgreSQL notes the
+// default of a column that was added.
+const longDefaultBytes = 4 << 10
+
 // quoted takes a name that names.give returned.
 func quoted(name string) string { return `"` + name + `"` }
 
@@ -73,7 +77,7 @@ func (m *migration) write(tables []*table) {
 			m.statements = append(m.statements, m.to.record(t)...)
 		}
 	}
-	m.statements = append(m.statements, statement{m.to.bind("UPDATE thwonk_schemas SET memory = ?"), []any{string(m.to.types.Memory())}})
+	m.statements = append(m.statements, statement{sql: m.to.bind("UPDATE thwonk_schemas SET memory = ?"), args: []any{string(m.to.types.Memory())}})
 }
 
 func (m *migration) create(t *table) {
@@ -108,7 +112,11 @@ func (d *dialect) column(t *table, place int) string {
 	if f.family == asRef {
 		return definition
 	}
-	return definition + " NOT NULL DEFAULT " + d.literal(f.encode(t.body.Fields[place].Default))
+	literal := d.literal(f.encode(t.body.Fields[place].Default))
+	if len(literal) > longDefaultBytes {
+		literal = fmt.Sprintf(d.longDefaultFormat, literal)
+	}
+	return definition + " NOT NULL DEFAULT " + literal
 }
 
 func (t *table) foreignKey(place int) string {
@@ -144,19 +152,19 @@ func (m *migration) widen(old, t *table) {
 
 // relate adds what a new field needs beyond a column.
 func (m *migration) relate(t *table, place int) {
-	switch d, f := m.to.dialect, &t.fields[place]; {
-	case f.kept == keptForeignKey:
+	switch d, f := m.to.dialect, &t.fields[place]; f.kept {
+	case keptForeignKey:
 		m.do("CREATE INDEX %s ON %s (%s)", t.partName("members", place), quoted(t.name), joined(t.keyWith(quoted(f.name))))
 		if d.addsKeys {
 			m.do("ALTER TABLE %s ADD %s", quoted(t.name), t.foreignKey(place))
 		}
-	case f.kept == keptJunction:
+	case keptJunction:
 		m.say("create the table %s for %s.%s", f.name, t.layout.Name, t.body.Fields[place].Name)
 		room := ""
 		if !t.layout.PerAccount {
 			room = "_room " + d.text + " NOT NULL, "
 		}
-		m.do(`CREATE TABLE %s (%s_id %s NOT NULL, member %[3]s NOT NULL, CONSTRAINT %s PRIMARY KEY (%s, member),
+		m.do(`CREATE TABLE %s (%s_id %s NOT NULL, _member %[3]s NOT NULL, CONSTRAINT %s PRIMARY KEY (%s, _member),
 			FOREIGN KEY (%[5]s) REFERENCES %s (%[5]s) ON DELETE CASCADE)%[7]s`,
 			quoted(f.name), room, d.integer, t.partName("members", place), joined(t.key), quoted(t.name), d.clustered)
 	}

@@ -202,7 +202,7 @@ func (r snapshot) fillLists(t *table, rows []Row) error {
 		if f.hasColumn() {
 			continue
 		}
-		owner, member, from := "_id", "member", quoted(t.name)+" JOIN "+quoted(f.name)+" USING ("+joined(t.key)+")"
+		owner, member, from := "_id", "_member", quoted(t.name)+" JOIN "+quoted(f.name)+" USING ("+joined(t.key)+")"
 		if f.kept == keptInverse {
 			owner, member, from = quoted(f.related.fields[f.shape.Inverse].name), "_id", quoted(f.related.name)
 		}

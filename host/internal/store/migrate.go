@@ -37,8 +37,7 @@ func (s *Store) Migrate(types *registry.Registry) error {
 	defer cancel()
 	var steps []string
 	var next *catalog
-	// A connection that died while idle should not fail a reload.
-	_, _ = s.writer.hasKeysBefore(ctx, 0)
+	s.writer.dropIfDead(ctx)
 	err := s.writer.transact(ctx, func(tx *sql.Tx) (err error) {
 		if next = s.catalog.Load(); s.writer.unsure {
 			if next, err = readCatalog(ctx, s.db.dialect, tx); err != nil {
@@ -173,8 +172,8 @@ func (t *table) lacksIndexOf(class *registry.Type) bool {
 
 // placeFields decides where the fields that t has gained are kept.
 func (c *catalog) placeFields(t *table, tableNames names) {
-	// PostgreSQL has these columns in every table.
-	columns := names{"tableoid": true, "xmin": true, "cmin": true, "xmax": true, "cmax": true, "ctid": true}
+	// One database or the other has these columns in every table.
+	columns := names{"rowid": true, "oid": true, "tableoid": true, "xmin": true, "cmin": true, "xmax": true, "cmax": true, "ctid": true}
 	for _, f := range t.fields {
 		if f.hasColumn() {
 			columns[f.name] = true

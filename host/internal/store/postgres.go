@@ -18,8 +18,10 @@ import (
 var postgresDialect = &dialect{
 	boolean: "boolean", integer: "bigint", unsigned: "numeric(20)", float: "double precision", text: `text COLLATE "C"`, blob: "bytea",
 	floatFormat: "'%.17e'", blobFormat: "decode('%x', 'hex')",
-	insert:   "INSERT",
-	numbered: true,
+	// A default that seems to vary is written into each row, where it has room.
+	longDefaultFormat: "(CASE WHEN random() >= 0 THEN %s END)",
+	insert:            "INSERT",
+	numbered:          true,
 	// An index entry holds about 2,700 bytes: a space's name and 128 characters fit.
 	indexedFormat: "substr(%s, 1, 128)",
 	addsKeys:      true,
@@ -50,6 +52,8 @@ func openPostgres(url string) (*database, error) {
 	config.RuntimeParams["application_name"] = "thwonk"
 	writer := config.Copy()
 	writer.RuntimeParams["application_name"] = "thwonk writer " + rand.Text()
+	// A migration that waits behind someone's open transaction would hold up every commit and Load.
+	writer.RuntimeParams["lock_timeout"] = "3s"
 	db := &database{dialect: postgresDialect, claim: claimPostgres}
 	db.name = "postgres://" + net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + config.Database
 	db.connectBy(stdlib.GetConnector(*config), stdlib.GetConnector(*writer))

@@ -72,8 +72,8 @@ func onBoth(t *testing.T, test func(*testing.T, *rig)) {
 }
 
 func (r *rig) must(err error) {
-	r.t.Helper()
 	if err != nil {
+		r.t.Helper()
 		r.t.Fatal(err)
 	}
 }

@@ -8,8 +8,12 @@ import (
 	"github.com/thwonk-host/thwonk/host/registry"
 )
 
-// reusedArgs is the longest script whose memory is kept for the next.
-const reusedArgs = 1 << 17
+const (
+	// reusedArgs is the longest script whose memory is kept for the next.
+	reusedArgs = 1 << 17
+	// reusedTables bounds what is kept for the tables of earlier catalogs.
+	reusedTables = 256
+)
 
 // script turns a batch into statements. Running them twice does no harm.
 type script struct {
@@ -35,20 +39,17 @@ func (s *script) reset() {
 	}
 }
 
-// reusedTables bounds what is kept for the tables of earlier catalogs.
-const reusedTables = 256
-
 func (s *script) add(sql string, args ...any) {
 	start := len(s.args)
 	s.args = append(s.args, args...)
-	s.statements = append(s.statements, statement{sql, s.args[start:]})
+	s.statements = append(s.statements, statement{sql: sql, args: s.args[start:]})
 }
 
 // insert adds statements for the rows whose values were appended from start on.
 func (s *script) insert(in *insertion, start int) {
 	for i, rows := range chunks {
 		for n := rows * in.width; start+n <= len(s.args); start += n {
-			s.statements = append(s.statements, statement{in.sql[i], s.args[start : start+n]})
+			s.statements = append(s.statements, statement{in.sql[i], s.args[start : start+n], in.shortcuts[i]})
 		}
 	}
 }

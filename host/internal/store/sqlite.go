@@ -20,7 +20,7 @@ import (
 // zero, and INTEGER would round the digits of a large uint64.
 var sqliteDialect = &dialect{
 	boolean: "INTEGER", integer: "INTEGER", unsigned: "", float: "", text: "TEXT", blob: "BLOB",
-	floatFormat: "%.17e", blobFormat: "x'%x'",
+	floatFormat: "%.17e", blobFormat: "x'%x'", longDefaultFormat: "%s",
 	// A failure ends the whole transaction anyway, and saying so spares each statement a journal.
 	insert:    "INSERT OR ROLLBACK",
 	clustered: " WITHOUT ROWID",
@@ -32,7 +32,7 @@ const (
 	sqliteReader = "mode=ro&_pragma=busy_timeout(5000)"
 	// The writer waits only briefly for a lock, since it retries anyway. Its cache is 32 MiB.
 	sqliteWriter = "mode=rw&_txlock=immediate&_pragma=busy_timeout(250)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)" +
-		"&_pragma=secure_delete(ON)&_pragma=cache_size(-32768)&_pragma=temp_store(MEMORY)&_pragma=journal_size_limit(67108864)"
+		"&_pragma=secure_delete(ON)&_pragma=cache_size(-32768)&_pragma=journal_size_limit(67108864)"
 )
 
 func openSQLite(path string, readOnly bool) (*database, error) {
@@ -94,22 +94,35 @@ func (s *sqliteSession) run(ctx context.Context, driverConn any, statements []st
 	return s.exec(conn, statement{sql: "COMMIT"})
 }
 
-func (s *sqliteSession) exec(conn driver.Conn, st statement) (err error) {
-	prepared := s.prepared[st.sql]
-	if prepared == nil {
-		if prepared, err = conn.Prepare(st.sql); err != nil {
-			return err
-		}
-		s.prepared[st.sql] = prepared
-	}
+func (s *sqliteSession) exec(conn driver.Conn, st statement) error {
+	clear(s.args)
 	s.args = s.args[:0]
 	for i, arg := range st.args {
 		s.args = append(s.args, driver.NamedValue{Ordinal: i + 1, Value: arg})
 	}
-	// A context that can end would cost a goroutine for each statement.
-	_, err = prepared.(driver.StmtExecContext).ExecContext(context.Background(), s.args)
-	clear(s.args)
+	if st.shortcut != nil {
+		if changed, err := s.step(conn, st.shortcut.sql); err != nil || changed == st.shortcut.rows {
+			return err
+		}
+	}
+	_, err := s.step(conn, st.sql)
 	return err
+}
+
+func (s *sqliteSession) step(conn driver.Conn, query string) (changed int64, err error) {
+	prepared := s.prepared[query]
+	if prepared == nil {
+		if prepared, err = conn.Prepare(query); err != nil {
+			return 0, err
+		}
+		s.prepared[query] = prepared
+	}
+	// A context that can end would cost a goroutine for each statement.
+	result, err := prepared.(driver.StmtExecContext).ExecContext(context.Background(), s.args)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
 
 func (s *sqliteSession) close() {
@@ -125,7 +138,7 @@ func Backup(from, to string) error {
 	if err != nil {
 		return err
 	}
-	defer db.close() //nolint:errcheck // Nothing was written to it.
+	defer db.close()
 	var format int
 	if err := db.readers.QueryRow("SELECT format FROM thwonk_store").Scan(&format); err != nil {
 		return db.fault(err)

@@ -158,10 +158,12 @@ func (s *Store) Close(ctx context.Context) error {
 	waited := s.waitFor(ctx, accepted)
 	s.stop()
 	<-s.stopped
+	// The writer goes last, so that SQLite can fold its log into the one file.
+	err := s.db.readers.Close()
 	s.writing.Lock()
 	s.writer.disconnect()
 	s.writing.Unlock()
-	err := s.db.close()
+	err = errors.Join(err, s.db.writers.Close())
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -26,7 +26,7 @@ func TestRelations(t *testing.T) {
 		r.want(lobby, `Node 1 {"n":0,"parent":0,"children":[2]}`, `Node 2 {"n":0,"parent":1,"children":[]}`)
 		r.want(Space{Room: "ada"}, `Node 2 {"n":0,"parent":0,"children":[]}`)
 		r.wantSQL(`SELECT p._account FROM s_player p JOIN s_item i ON i.holder = p._id WHERE i.name = 'axe'`, "ada")
-		r.wantSQL(`SELECT sum(member) FROM s_player_badges`, "7")
+		r.wantSQL(`SELECT sum(_member) FROM s_player_badges`, "7")
 
 		r.Append(&Changes{Delete: []Row{r.row("Player", ada, 1, ``), r.row("Item", ada, 3, ``), r.row("Node", lobby, 1, ``)}})
 		r.want(ada, `Item 2 {"name":"axe","holder":0}`, `Item 4 {"name":"","holder":0}`)
@@ -212,6 +212,11 @@ func TestBackup(t *testing.T) {
 		if r.must(err); info.Mode().Perm() != 0o600 && runtime.GOOS != "windows" {
 			t.Errorf("%s has the mode %v", path, info.Mode())
 		}
+	}
+	r.want(ada, `Item 1 {"name":"axe","holder":0}`)
+	r.close()
+	if files, err := os.ReadDir(filepath.Dir(r.config.Path)); len(files) != 1 {
+		t.Errorf("a closed store has the files %v, %v", files, err)
 	}
 	copied.reopen()
 	copied.want(ada, `Item 1 {"name":"axe","holder":0}`)

@@ -215,10 +215,16 @@ func TestCutOff(t *testing.T) {
 	}, func() { p.refusing.Store(false) }, "the database failed")
 }
 
+func TestSilentServer(t *testing.T) {
+	t.Parallel()
+	r, p, _ := behindProxy(t)
+	r.limits.attempt = 100 * time.Millisecond
+	r.outlasts(func() { p.deaf.Store(true) }, func() { p.deaf.Store(false) }, "deadline exceeded")
+}
+
 func TestCommitOfUnknownOutcome(t *testing.T) {
 	t.Parallel()
 	r, p, direct := behindProxy(t)
-	r.limits.attempt = 300 * time.Millisecond
 	r.limits.heartbeat = time.Hour
 	r.reopen()
 	r.migrate(shop)

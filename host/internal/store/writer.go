@@ -69,6 +69,15 @@ func (w *writer) disconnect() {
 	w.conn, w.session = nil, nil
 }
 
+// dropIfDead spares the next use from a connection that died while it was idle.
+func (w *writer) dropIfDead(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, w.limits.attempt)
+	defer cancel()
+	if w.conn != nil && w.conn.PingContext(ctx) != nil {
+		w.disconnect()
+	}
+}
+
 // run executes statements as one transaction.
 func (w *writer) run(ctx context.Context, statements []statement) error {
 	if len(statements) == 0 {
