@@ -105,7 +105,11 @@ func (v *Viewer) hasBudgeted() bool {
 func (v *Viewer) flush(p *packer) {
 	v.refill(p.now)
 	v.wakeAt = v.expireRests(p.now)
-	for v.next-v.oldest < window && (v.tokens > 0 && v.hasBudgeted() || v.urgent.any || v.promised != v.lastMark) && v.pack(p) {
+	for v.next-v.oldest < window && (v.tokens > 0 && v.hasBudgeted() || v.urgent.any || v.promised != v.lastMark) {
+		// A packet comes out empty if all that it found was a group for a transfer.
+		if !v.pack(p) && (v.tokens <= 0 || !v.hasPieces()) {
+			break
+		}
 	}
 	v.congested = v.dirty.any || len(v.ranks) > 0
 	if v.tokens <= 0 && v.hasBudgeted() {
