@@ -109,6 +109,9 @@ func BenchmarkQuery(b *testing.B) {
 			}
 		}
 		r.wait()
+		if r.config.URL != "" {
+			r.exec("ANALYZE s_player") // PostgreSQL does so by itself within a minute.
+		}
 		class := r.class("Player").ID
 		for want, q := range map[int]Query{
 			10:   {Class: class, Descending: true, Limit: 10},
