@@ -36,7 +36,8 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 	play := func() {
 		for range 500 {
 			ticks++
-			for id, o := range r.things {
+			for id := uint64(1); id <= 50; id++ {
+				o := r.things[id]
 				abi.Store32(o.row[abi.StructHeadSize+1:], math.Float32bits(float32((ticks+int(id*id))%50)))
 				o.row[len(o.row)-20] = 'a' + byte(ticks%26)
 				r.Change(id, ^uint32(0), o.row)
@@ -65,7 +66,9 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 	r.reload(strings.Replace(unit, `radius="10"`, `radius="99"`, 1) + ghost)
 	for _, decode = range []bool{true, false} {
 		play()
-		if n := testing.AllocsPerRun(2, play); n > 5 {
+		// A list still grows now and then to a new peak. Anything done for each
+		// tick, loss or bullet would show as hundreds.
+		if n := testing.AllocsPerRun(2, play); n > 25 {
 			t.Errorf("%g allocations in 500 ticks, decoding: %v", n, decode)
 		}
 		r.reload(unit + ghost)

@@ -31,6 +31,10 @@ type detail struct {
 	born, shown uint32
 	// told says that a head has been sent, and absent that the last was a removal.
 	told, absent bool
+	// awaited masks the groups that the client waits for before it shows the object.
+	// It grows only while forming, or a mark could be reached without its object.
+	awaited uint32
+	forming bool
 	// tenant counts the objects that have had the slot.
 	tenant uint32
 	// near masks the groups that are in reach, lost those whose last packet was
@@ -104,6 +108,10 @@ func (v *Viewer) setVisible(slot, visible uint32) {
 		g := bits.TrailingZeros32(m)
 		*v.stream(slot, g), d.since[g] = stream{}, v.next
 	}
+	if d.forming = d.forming || e.visible == 0; e.visible == 0 || d.forming && v.needs.size() == 0 {
+		d.awaited = visible
+	}
+	d.awaited &= visible
 	if d.large&hidden != 0 {
 		v.cancelTransfers(slot, hidden)
 	}

@@ -2,6 +2,7 @@ package replication
 
 import (
 	"math"
+	"slices"
 	"sync"
 )
 
@@ -84,8 +85,8 @@ func (s *Scene) Flush(now Time, send func(to *Viewer, packet []byte, receipt *Re
 		packers.Put(p)
 	}
 	s.awake, deadline = false, Never
-	for i := len(s.sleeping) - 1; i >= 0; i-- {
-		if v := s.sleeping[i]; v.wakeAt == Never || v.paused || v.closed {
+	for i, v := range slices.Backward(s.sleeping) {
+		if v.wakeAt == Never || v.paused || v.closed {
 			v.sleeping, s.sleeping = false, swapOut(s.sleeping, i)
 		} else {
 			deadline = min(deadline, v.wakeAt)

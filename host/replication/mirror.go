@@ -27,7 +27,7 @@ var errMalformed = errors.New("the server sent a malformed packet of object stat
 // The callbacks run within Apply, once the whole packet is in the mirror: adds and
 // changes, then actions, then removals. They may read the mirror but not call Apply.
 type MirrorConfig struct {
-	// Add is called once all the visible groups of an object have arrived.
+	// Add is called once all the groups with which an object came into view have arrived.
 	Add func(o *Object)
 	// Change masks the groups of o.Public that have changed, appeared or been hidden.
 	Change func(o *Object, groups uint32)

@@ -54,7 +54,7 @@ func (m *Mirror) update(s *slot) {
 			m.events = append(m.events, event{object: o, groups: p.changed})
 			m.writeRow(o)
 		}
-	case p.held != p.visible:
+	case p.held == 0 || p.awaited&^p.held != 0:
 	case inView:
 		m.events = append(m.events, event{object: o, groups: 1<<len(p.groups) - 1})
 		o.replica = p

@@ -135,7 +135,8 @@ func (m *Mirror) readHead(r *bitReader, s *slot, at stamp, headed bool) (mapped 
 		r.failed = r.failed || s.mapping == nil
 		return s.mapping, !r.failed
 	}
-	born, id, visible := readEarlier(r, at), s.id, uint32(0)
+	born, id := readEarlier(r, at), s.id
+	var visible, awaited uint32
 	if r.flag() {
 		if id = r.wide(); !r.flag() {
 			m.lastLayout = r.get(registry.LayoutBits)
@@ -145,6 +146,9 @@ func (m *Mirror) readHead(r *bitReader, s *slot, at stamp, headed bool) (mapped 
 			return nil, false
 		}
 		visible = uint32(r.get(len(mapped.groups)))
+		if awaited = visible; !r.flag() {
+			awaited &= uint32(r.get(len(mapped.groups)))
+		}
 		r.failed = r.failed || visible == 0
 	}
 	if born > s.born && !r.failed {
@@ -158,7 +162,7 @@ func (m *Mirror) readHead(r *bitReader, s *slot, at stamp, headed bool) (mapped 
 	}
 	if at.number > s.headed {
 		s.headed = at.number
-		s.setVisible(visible, at.number)
+		s.setVisible(visible, awaited, at.number)
 	}
 	if mapped == nil {
 		return nil, true
@@ -166,7 +170,7 @@ func (m *Mirror) readHead(r *bitReader, s *slot, at stamp, headed bool) (mapped 
 	return s.mapping, true
 }
 
-func (s *slot) setVisible(visible uint32, number int64) {
+func (s *slot) setVisible(visible, awaited uint32, number int64) {
 	if visible == 0 {
 		s.replica, s.cleared = nil, number
 		return
@@ -174,6 +178,7 @@ func (s *slot) setVisible(visible uint32, number int64) {
 	if s.replica == nil {
 		s.replica = newReplica(s.mapping)
 	}
+	s.replica.awaited = awaited
 	s.replica.setVisible(visible, number)
 }
 

@@ -5,8 +5,9 @@ import "bytes"
 // replica is an object's groups as they have arrived.
 type replica struct {
 	*mapping
-	// held masks the visible groups that have a value.
-	visible, held uint32
+	// held masks the visible groups that have a value, and awaited those that
+	// must before the object is shown.
+	visible, held, awaited uint32
 	// changed masks the groups that differ from the object's row, and reshaped
 	// says that more than numbers do.
 	changed  uint32

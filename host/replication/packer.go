@@ -15,7 +15,7 @@ const (
 	// recordBits is the most that a record without a head needs beside its
 	// bodies, and headBits the most that a head adds.
 	recordBits = 96
-	headBits   = 216
+	headBits   = 228
 	// maxArenaBits is where the arena starts again. With what one packet can add
 	// it stays within the reach of body.at.
 	maxArenaBits = 8 * 256 << 10
@@ -233,10 +233,13 @@ func (v *Viewer) writeHead(p *packer, slot uint32) {
 			p.lastLayout = layout
 		}
 		p.put(uint64(e.visible), len(e.object.groups))
+		if !p.flag(d.awaited == e.visible) {
+			p.put(uint64(d.awaited), len(e.object.groups))
+		}
 		if d.absent {
 			d.shown = v.next
 		}
 	}
-	d.head.sent, d.told, d.absent = d.version, true, e.visible == 0
+	d.head.sent, d.told, d.absent, d.forming = d.version, true, e.visible == 0, false
 	p.receipt.notes = append(p.receipt.notes, note{streamOf(slot, headGroup), d.version})
 }

@@ -1,5 +1,7 @@
 package replication
 
+import "slices"
+
 // sparePackets is how many receipts a scene keeps for each viewer: a round trip's worth.
 const sparePackets = 16
 
@@ -159,8 +161,7 @@ func (v *Viewer) groupLost(n note, r *Receipt) {
 // expireRests resends what has waited long enough, and returns when the next will have.
 func (v *Viewer) expireRests(now Time) Time {
 	next := Never
-	for i := len(v.rests) - 1; i >= 0; i-- {
-		r := v.rests[i]
+	for i, r := range slices.Backward(v.rests) {
 		if v.details[r.slot()].lost>>r.group()&1 != 0 && v.stream(r.slot(), r.group()).sent == r.version {
 			if r.until > now {
 				next = min(next, r.until)

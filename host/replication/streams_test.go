@@ -196,6 +196,35 @@ func TestMarkIsReachedWithTheStateInOneTrip(t *testing.T) {
 	}
 }
 
+func TestMarkBringsItsObjectThoughAnotherGroupAppears(t *testing.T) {
+	r, c := playing(t, strings.Replace(unit, `"plan" type="string"`, `"plan" type="string" length="9000"`, 1))
+	c.JoinSet("red")
+	r.add(2, "Unit", "", "plan", `"`+strings.Repeat("x", 9000)+`"`)
+	mark := c.Mark(2)
+	r.SetSet(2, "red")
+	r.flush()
+	if c.deliver(c.wire[0]); !c.mirror.Reached(mark) || c.mirror.Object(2) == nil {
+		t.Error("the mark or its object is missing")
+	}
+}
+
+func TestLargestRecordsFitAPacket(t *testing.T) {
+	var groups strings.Builder
+	for g := range 32 {
+		fmt.Fprintf(&groups, `<group name="g%d" to="room"><field name="f%[1]d" type="binary" length="9000"/></group>`, g)
+	}
+	r := newRoom(t, `<class name="Wide">`+groups.String()+`</class>`)
+	c := r.join("ada")
+	c.SetInput(1 << 63)
+	for size := pieceBytes - 16; size < pieceBytes+4; size++ {
+		id := 1<<63 + uint64(size)
+		r.add(id, "Wide", "", "f0", noise(size, 1), "f31", noise(size, 2))
+		c.Mark(id)
+		r.settle()
+		c.has(id)
+	}
+}
+
 func TestMarkPassesABusySceneAndASpentBudget(t *testing.T) {
 	r, c := playing(t, unit)
 	c.SetBudget(0)
