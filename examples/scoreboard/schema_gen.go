@@ -292,6 +292,9 @@ func WatchSeat(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin.
 	return plugin.Watch(&typeInfoSeat, listen, options)
 }
 
+// ClassTypeInfo describes the class, for a client's mirror.
+func (SeatFields) ClassTypeInfo() *abi.TypeInfo { return &typeInfoSeat }
+
 // SeatFields is a copy of the fields of a Seat.
 type SeatFields struct {
 	Number uint16

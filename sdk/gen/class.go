@@ -47,6 +47,7 @@ func (f *goFile) class(typ *registry.Type) {
 	f.line("func Watch%s(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin.Option) plugin.Listener {", name)
 	f.line("return plugin.Watch(&%s, listen, options)\n}\n", info)
 	f.searches(name, typ)
+	f.mirrored(name, info)
 	f.structure(name+"Fields", "", name+"Fields is a copy of the fields of a "+name+".", typ.Line, typ.Body)
 	if typ.Persist {
 		f.storeQueries(name, typ)

@@ -515,6 +515,9 @@ func WatchThing(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin
 	return plugin.Watch(&typeInfoThing, listen, options)
 }
 
+// ClassTypeInfo describes the class, for a client's mirror.
+func (ThingFields) ClassTypeInfo() *abi.TypeInfo { return &typeInfoThing }
+
 // ThingFields is a copy of the fields of a Thing.
 type ThingFields struct {
 	Key    int64
@@ -626,6 +629,9 @@ var typeInfoWallet = abi.TypeInfo{Name: "probe.Wallet", ID: 0x39ef3f94, Schema: 
 func WatchWallet(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Watch(&typeInfoWallet, listen, options)
 }
+
+// ClassTypeInfo describes the class, for a client's mirror.
+func (WalletFields) ClassTypeInfo() *abi.TypeInfo { return &typeInfoWallet }
 
 // WalletFields is a copy of the fields of a Wallet.
 type WalletFields struct {
@@ -739,6 +745,9 @@ var typeInfoCounter = abi.TypeInfo{Name: "probe.Counter", ID: 0xc171967b, Schema
 func WatchCounter(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Watch(&typeInfoCounter, listen, options)
 }
+
+// ClassTypeInfo describes the class, for a client's mirror.
+func (CounterFields) ClassTypeInfo() *abi.TypeInfo { return &typeInfoCounter }
 
 // CounterFields is a copy of the fields of a Counter.
 type CounterFields struct {

@@ -160,6 +160,9 @@ func WatchRow(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin.O
 	return plugin.Watch(&typeInfoRow, listen, options)
 }
 
+// ClassTypeInfo describes the class, for a client's mirror.
+func (RowFields) ClassTypeInfo() *abi.TypeInfo { return &typeInfoRow }
+
 // RowFields is a copy of the fields of a Row.
 type RowFields struct {
 	N      int32
@@ -297,6 +300,9 @@ func MoteNear(tx *plugin.Tx, centre abi.Vec2, radius float32, limit int) []Mote 
 	b = abi.AppendFloat32(abi.AppendVec3(b, abi.Vec3{X: centre.X, Y: centre.Y}), radius)
 	return plugin.Wrap[Mote](tx.EndSearch(abi.Append64(b, abi.Uint64, uint64(max(limit, 0)))))
 }
+
+// ClassTypeInfo describes the class, for a client's mirror.
+func (MoteFields) ClassTypeInfo() *abi.TypeInfo { return &typeInfoMote }
 
 // MoteFields is a copy of the fields of a Mote.
 type MoteFields struct {

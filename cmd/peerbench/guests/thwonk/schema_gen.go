@@ -248,6 +248,9 @@ func WatchTally(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin
 	return plugin.Watch(&typeInfoTally, listen, options)
 }
 
+// ClassTypeInfo describes the class, for a client's mirror.
+func (TallyFields) ClassTypeInfo() *abi.TypeInfo { return &typeInfoTally }
+
 // TallyFields is a copy of the fields of a Tally.
 type TallyFields struct {
 	Killer uint64
@@ -356,6 +359,9 @@ var typeInfoStats = abi.TypeInfo{Name: "bench.Stats", ID: 0x53d0c8dc, Schema: Sc
 func WatchStats(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Watch(&typeInfoStats, listen, options)
 }
+
+// ClassTypeInfo describes the class, for a client's mirror.
+func (StatsFields) ClassTypeInfo() *abi.TypeInfo { return &typeInfoStats }
 
 // StatsFields is a copy of the fields of a Stats.
 type StatsFields struct {
