@@ -40,6 +40,8 @@ func newConnectCommand() *cobra.Command {
 		Short: "Be a client: send JSON lines from standard input, and print what arrives",
 		Long: `Connect signs in to a server, sends each line of standard input as a message, and
 prints each message that arrives. Both look like {"type":"probe.Ping","data":{"n":1}}.
+A line with an "id" takes effect once for the account, however often it is sent.
+Objects in view print as object.add, object.change, object.remove and object.action.
 
 At the end of input it waits until the server has handled everything, lingers, and
 exits. The status is 1 if a line could not be sent or the connection was lost.`,

@@ -21,6 +21,8 @@ const (
 type messageLine struct {
 	typeName string
 	data     []byte
+	// key is the line's "id", an idempotency key, or empty.
+	key string
 }
 
 // readMessageLines gives take each line that is not blank, or what is wrong with
@@ -73,14 +75,18 @@ func parseMessageLine(text []byte) (line messageLine, err error) {
 	} else if err != nil {
 		return line, errors.New("it is not a JSON object; " + lineExample)
 	}
-	name, data := members["type"], members["data"]
+	name, data, id := members["type"], members["data"], members["id"]
+	delete(members, "id")
 	delete(members, "type")
 	delete(members, "data")
 	if len(members) > 0 {
-		return line, fmt.Errorf(`%.64q is neither "type" nor "data"; %s`, slices.Min(slices.Collect(maps.Keys(members))), lineExample)
+		return line, fmt.Errorf(`%.64q is neither "type" nor "data" nor "id"; %s`, slices.Min(slices.Collect(maps.Keys(members))), lineExample)
 	}
 	if json.Unmarshal(name, &line.typeName) != nil || line.typeName == "" {
 		return line, errors.New(`it needs a message's name as its "type"; ` + lineExample)
+	}
+	if id != nil && (json.Unmarshal(id, &line.key) != nil || line.key == "") {
+		return line, errors.New(`its "id" must be a string that is not empty, like "order-17"`)
 	}
 	line.data = data
 	return line, nil

@@ -31,6 +31,8 @@ type terminal struct {
 func (t *terminal) attach(c *client.Client, onSilence func()) {
 	t.client = c
 	c.OnJSON("", t.print)
+	c.OnObject("", t.printObject)
+	c.OnActionJSON(t.printAction)
 	c.OnNotice(t.complain)
 	c.OnLink(func(up bool) {
 		if up {
@@ -42,10 +44,22 @@ func (t *terminal) attach(c *client.Client, onSilence func()) {
 	})
 }
 
-// print writes a line at once, and whole. A type's name needs no escapes.
+// print, like the two below, relies on the names of types needing no escapes.
 func (t *terminal) print(typeName string, data []byte) {
-	b := append(append(t.printed[:0], `{"type":"`...), typeName...)
-	t.printed = append(append(append(b, `","data":`...), data...), "}\n"...)
+	t.writeLine(append(append(append(t.printed[:0], `{"type":"`...), typeName...), '"'), data)
+}
+
+func (t *terminal) printObject(e client.Event) {
+	t.writeLine(fmt.Appendf(t.printed[:0], `{"type":"object.%s","class":"%s","id":%d`, e.Kind, e.Class(), e.ID), e.JSON())
+}
+
+func (t *terminal) printAction(on client.Object, typeName string, data []byte) {
+	t.writeLine(fmt.Appendf(t.printed[:0], `{"type":"object.action","class":"%s","id":%d,"action":"%s"`, on.Class(), on.ID, typeName), data)
+}
+
+// writeLine ends a line with its data, and writes it at once and whole.
+func (t *terminal) writeLine(start, data []byte) {
+	t.printed = append(append(append(start, `,"data":`...), data...), "}\n"...)
 	if _, err := t.out.Write(t.printed); err != nil {
 		t.stop(err)
 	}
@@ -126,14 +140,18 @@ func (t *terminal) converse(ctx context.Context, in io.Reader, linger time.Durat
 // send gives a line that does not fit the types a second chance, since news of
 // a reload may be on its way.
 func (t *terminal) send(ctx context.Context, line messageLine) error {
-	err := t.client.SendJSON(line.typeName, line.data)
+	var options []client.SendOption
+	if line.key != "" {
+		options = append(options, client.Once(line.key))
+	}
+	err := t.client.SendJSON(line.typeName, line.data, options...)
 	if err == nil || time.Since(t.typesCheckedAt) < typesCheckEvery {
 		return err
 	}
 	if err := t.client.Sync(ctx); err != nil {
 		return err
 	}
-	if err = t.client.SendJSON(line.typeName, line.data); err != nil {
+	if err = t.client.SendJSON(line.typeName, line.data, options...); err != nil {
 		t.typesCheckedAt = time.Now()
 	}
 	return err

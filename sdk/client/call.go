@@ -90,11 +90,12 @@ func (c *Client) wait(ctx context.Context, w *waiter, over <-chan struct{}) erro
 
 // Call sends a request and returns its reply, or a *RefusedError if it was
 // rejected or vetoed or it failed. If ctx ends first the request may still run.
-// The reply does not wait for the handlers of the messages before it.
-func Call[R any, P abi.Loader[R]](ctx context.Context, c *Client, request abi.Request[R]) (reply R, err error) {
+// The mirror has what the request changed by then. The reply does not wait for
+// the handlers of that, nor of the messages before it.
+func Call[R any, P abi.Loader[R]](ctx context.Context, c *Client, request abi.Request[R], options ...SendOption) (reply R, err error) {
 	o := outgoings.Get().(*outgoing)
 	defer outgoings.Put(o)
-	if err := c.encode(o, request); err != nil {
+	if err := c.encode(o, request, options); err != nil {
 		return reply, err
 	}
 	known, typ, err := c.call(ctx, o)
@@ -105,10 +106,10 @@ func Call[R any, P abi.Loader[R]](ctx context.Context, c *Client, request abi.Re
 }
 
 // CallJSON is Call for a request that is known by its qualified name.
-func (c *Client) CallJSON(ctx context.Context, typeName string, data []byte) (reply []byte, err error) {
+func (c *Client) CallJSON(ctx context.Context, typeName string, data []byte, options ...SendOption) (reply []byte, err error) {
 	o := outgoings.Get().(*outgoing)
 	defer outgoings.Put(o)
-	if err := c.encodeJSON(o, typeName, data); err != nil {
+	if err := c.encodeJSON(o, typeName, data, options); err != nil {
 		return nil, err
 	}
 	if o.typ.Reply == nil {
@@ -155,8 +156,8 @@ func load[M any, P abi.Loader[M]](known *types, typ *registry.Type, o *outgoing)
 
 // Sync returns once the server has handled everything that was sent before it,
 // and the handlers here have seen all that the server had sent by then, its
-// latest types included. Unreliable messages do not count. Called from a handler,
-// it returns once those messages have arrived.
+// objects and latest types included. Unreliable messages and actions do not count.
+// Called from a handler, it returns once all that has arrived.
 func (c *Client) Sync(ctx context.Context) error {
 	w := c.newWaiter()
 	if err := c.fence(ctx, w); err != nil {
@@ -177,7 +178,7 @@ func (c *Client) fence(ctx context.Context, w *waiter) error {
 	tag := c.enlist(w)
 	c.fences++
 	c.alarm.Wake()
-	err := c.await(ctx, func() bool { return c.waiters[tag] != w || c.router.Fence(c.conn, tag) })
+	err := c.await(ctx, func() bool { return c.waiters[tag] != w || c.router.Fence(c.conn, tag, 0) })
 	c.fences--
 	if err != nil {
 		delete(c.waiters, tag)

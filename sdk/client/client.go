@@ -10,11 +10,12 @@
 //	defer c.Close()
 //	err = c.Send(arena.Move{Heading: 1.5})
 //	bought, err := client.Call(ctx, c, arena.Buy{Item: "rope"})
+//	for _, fighter := range client.All[arena.FighterFields](c.Mirror()) { ... }
 //
 // Everything is safe for concurrent use. Handlers run one at a time, in order
 // of arrival, on a goroutine of the client's, and may call anything.
 //
-// It imports abi, registry, sdk/plugin and the transport's packages.
+// It imports abi, registry, replication, sdk/plugin and the transport's packages.
 package client
 
 import (
@@ -27,6 +28,7 @@ import (
 	"time"
 
 	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/replication"
 	"github.com/thwonk-host/thwonk/host/transport"
 	"github.com/thwonk-host/thwonk/host/transport/session"
 	"github.com/thwonk-host/thwonk/host/transport/udp"
@@ -62,13 +64,16 @@ type Client struct {
 	welcomed, disconnected, done chan struct{}
 
 	// mu guards the rest, and makes its holder the owner of the transport's hub.
-	mu      sync.Mutex
-	link    *udp.Client
-	conn    *transport.Conn
-	router  session.Router
-	learner session.Learner
-	welcome session.Welcome
-	inbox   inbox
+	mu        sync.Mutex
+	link      *udp.Client
+	conn      *transport.Conn
+	router    session.Router
+	learner   session.Learner
+	welcome   session.Welcome
+	inbox     inbox
+	mirror    *replication.Mirror
+	held      held
+	lastInput uint64
 	// progress is signalled whenever a waiting sender may be able to go on.
 	progress sync.Cond
 	// fences counts the syncs for which senders must pause.
@@ -97,6 +102,7 @@ func Dial(ctx context.Context, url string, options Options) (*Client, error) {
 		options: options, alarm: udp.NewAlarm(), waiters: map[uint64]*waiter{}, giveUpAt: transport.Never,
 		welcomed: make(chan struct{}), disconnected: make(chan struct{}), done: make(chan struct{}),
 	}
+	c.mirror = c.newMirror()
 	c.progress.L, c.inbox.filled.L = &c.mu, &c.mu
 	if c.link, err = udp.Dial(server, transport.Config{Timeout: options.Timeout}, c.alarm.Wake); err != nil {
 		return nil, err

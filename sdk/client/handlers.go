@@ -41,6 +41,8 @@ func (l *list[T]) edit(change func([]*T) []*T) {
 type handlers struct {
 	// typed has a *list[typedHandler] for each abi.TypeID.
 	typed   sync.Map
+	objects list[objectHandler]
+	actions list[actionHandler]
 	json    list[jsonHandler]
 	notices list[func(error)]
 	link    list[func(up bool)]
@@ -102,6 +104,10 @@ func (d *delivery) handle(e *entry, data []byte) {
 		for _, handle := range d.client.handlers.link.all() {
 			(*handle)(e.up)
 		}
+	case entryObject:
+		d.object(e, data)
+	case entryAction:
+		d.action(e, data)
 	case entrySync:
 		e.sync.answered <- struct{}{}
 	}

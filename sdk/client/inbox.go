@@ -17,7 +17,7 @@ const (
 	// may be behind messages whose handlers cannot run until it comes.
 	maxBacklog = 32 << 20
 	// entryOverhead is about the size of an entry.
-	entryOverhead = 32
+	entryOverhead = 48
 )
 
 type entryKind uint8
@@ -27,6 +27,8 @@ const (
 	entryNotice
 	entryLink
 	entrySync
+	entryObject
+	entryAction
 )
 
 // entry is something for the handlers. Its bytes follow the last entry's in its batch.
@@ -37,6 +39,8 @@ type entry struct {
 	size  int
 	types *types
 	sync  *waiter
+	// event lacks its object's row, with which the entry's bytes start.
+	event *Event
 }
 
 type batch struct {
@@ -68,9 +72,11 @@ type inbox struct {
 	goroutine string
 }
 
-func (in *inbox) push(e entry, data []byte) {
-	e.size = len(data)
-	in.waiting.entries, in.waiting.bytes = append(in.waiting.entries, e), append(in.waiting.bytes, data...)
+func (in *inbox) push(e entry, parts ...[]byte) {
+	for _, part := range parts {
+		e.size, in.waiting.bytes = e.size+len(part), append(in.waiting.bytes, part...)
+	}
+	in.waiting.entries = append(in.waiting.entries, e)
 	in.cost += e.size + entryOverhead
 	in.filled.Signal()
 }

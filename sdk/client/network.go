@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/thwonk-host/thwonk/host/replication"
 	"github.com/thwonk-host/thwonk/host/transport"
 	"github.com/thwonk-host/thwonk/host/transport/session"
 	"github.com/thwonk-host/thwonk/host/transport/udp"
@@ -24,6 +25,8 @@ func (c *Client) run() {
 	}
 	c.mu.Lock()
 	_ = c.link.Close() // nothing is left to lose
+	// No more state will come, and an answer without it is better than none.
+	c.releaseHeld(func(replication.Mark) bool { return true })
 	c.inbox.ended = true
 	c.inbox.filled.Signal()
 	c.progress.Broadcast()
@@ -94,11 +97,20 @@ func (c *Client) take(payload []byte) error {
 		return c.learn(frame)
 	case session.KindWelcome:
 		return c.takeWelcome(frame.Body)
-	case session.KindMessage, session.KindNotice, session.KindCall, session.KindSync:
+	case session.KindMessage, session.KindNotice, session.KindCall, session.KindSync, session.KindState:
 		if c.welcome.Account == "" {
 			return errors.New("the server sent a message before its welcome")
 		}
+		if frame.Kind == session.KindState {
+			return c.takeState(frame.Body)
+		}
+		c.admit(frame, known)
 	}
+	return nil
+}
+
+// hand gives a frame whose turn has come to its caller or to the handlers.
+func (c *Client) hand(frame session.Frame, known *types) {
 	switch frame.Kind {
 	case session.KindMessage:
 		c.inbox.push(entry{kind: entryMessage, types: known, id: frame.Type}, frame.Body)
@@ -107,7 +119,6 @@ func (c *Client) take(payload []byte) error {
 	case session.KindCall, session.KindSync:
 		c.answer(frame, known)
 	}
-	return nil
 }
 
 func (c *Client) learn(frame session.Frame) error {
@@ -118,6 +129,11 @@ func (c *Client) learn(frame session.Frame) error {
 	next := newTypes(live, c.types.Load())
 	if err := next.agreeWith(c.options.Schemas); err != nil {
 		return err
+	}
+	for _, schema := range live.Schemas() {
+		if err := c.mirror.Learn(schema); err != nil {
+			return err
+		}
 	}
 	c.types.Store(next)
 	c.accept()

@@ -11,8 +11,12 @@ import (
 	"github.com/thwonk-host/thwonk/host/transport/session"
 )
 
-// maxQueued is how much may be unacknowledged before senders wait.
-const maxQueued = 1 << 20
+const (
+	// maxQueued is how much may be unacknowledged before senders wait.
+	maxQueued = 1 << 20
+	// maxKeyBytes is the longest idempotency key that a server takes.
+	maxKeyBytes = 128
+)
 
 // outgoing is a message that the server's type has passed.
 type outgoing struct {
@@ -20,11 +24,36 @@ type outgoing struct {
 	header, canonical, value []byte
 	// keeper holds the strings of replies.
 	keeper abi.Keeper
+	key    string
+	// numbered asks for the number that post leaves in input.
+	numbered bool
+	input    uint64
+}
+
+// SendOption changes how one message is sent.
+type SendOption struct{ key string }
+
+// Once gives a message an idempotency key, of 1 to 128 bytes with no control
+// characters. If the account has used the key already, on any connection, the
+// message does not run again and a request gets its first answer.
+func Once(key string) SendOption { return SendOption{key} }
+
+func (o *outgoing) reset(options []SendOption) error {
+	o.key, o.numbered, o.input = "", false, 0
+	for _, option := range options {
+		if o.key = option.key; o.key == "" || len(o.key) > maxKeyBytes {
+			return fmt.Errorf("the idempotency key has %d bytes; it needs 1 to %d", len(o.key), maxKeyBytes)
+		}
+	}
+	return nil
 }
 
 var outgoings = sync.Pool{New: func() any { return new(outgoing) }}
 
-func (c *Client) encode(o *outgoing, m abi.Message) error {
+func (c *Client) encode(o *outgoing, m abi.Message, options []SendOption) error {
+	if err := o.reset(options); err != nil {
+		return err
+	}
 	known, info := c.types.Load(), m.TypeInfo()
 	if known == nil {
 		return errNotConnected
@@ -43,7 +72,10 @@ func (c *Client) encode(o *outgoing, m abi.Message) error {
 	return o.compact(err)
 }
 
-func (c *Client) encodeJSON(o *outgoing, typeName string, data []byte) (err error) {
+func (c *Client) encodeJSON(o *outgoing, typeName string, data []byte, options []SendOption) (err error) {
+	if err := o.reset(options); err != nil {
+		return err
+	}
 	known := c.types.Load()
 	if known == nil {
 		return errNotConnected
@@ -68,21 +100,35 @@ func (o *outgoing) compact(invalid error) error {
 
 // Send checks a message against the server's schema and queues it, first waiting
 // if the server is behind. The answer to a request goes to the handlers.
-func (c *Client) Send(m abi.Message) error {
+func (c *Client) Send(m abi.Message, options ...SendOption) error {
 	o := outgoings.Get().(*outgoing)
 	defer outgoings.Put(o)
-	if err := c.encode(o, m); err != nil {
+	if err := c.encode(o, m, options); err != nil {
 		return err
 	}
 	return c.post(context.Background(), o, nil, nil)
 }
 
-// SendJSON is Send for a type that is known by its qualified name. Fields that
-// data leaves out take their defaults, and it may be empty.
-func (c *Client) SendJSON(typeName string, data []byte) error {
+// SendInput is Send for a message whose effect the game predicts. It returns the
+// message's number, counting from 1, which [Object.Input] and [Mirror.Input] reach
+// once the server has handled it or a later one.
+func (c *Client) SendInput(m abi.Message) (number uint64, err error) {
 	o := outgoings.Get().(*outgoing)
 	defer outgoings.Put(o)
-	if err := c.encodeJSON(o, typeName, data); err != nil {
+	if err := c.encode(o, m, nil); err != nil {
+		return 0, err
+	}
+	o.numbered = true
+	err = c.post(context.Background(), o, nil, nil)
+	return o.input, err
+}
+
+// SendJSON is Send for a type that is known by its qualified name. Fields that
+// data leaves out take their defaults, and it may be empty.
+func (c *Client) SendJSON(typeName string, data []byte, options ...SendOption) error {
+	o := outgoings.Get().(*outgoing)
+	defer outgoings.Put(o)
+	if err := c.encodeJSON(o, typeName, data, options); err != nil {
 		return err
 	}
 	return c.post(context.Background(), o, nil, nil)
@@ -96,7 +142,11 @@ func (c *Client) post(ctx context.Context, o *outgoing, w *waiter, receipt *Rece
 	if err := c.awaitRoom(ctx, len(o.value)); err != nil {
 		return err
 	}
-	frame := session.Frame{Kind: session.KindMessage, Type: o.typ.ID}
+	frame := session.Frame{Kind: session.KindMessage, Type: o.typ.ID, Key: o.key}
+	if o.numbered {
+		c.lastInput++
+		o.input, frame.Input = c.lastInput, c.lastInput
+	}
 	if w != nil {
 		frame.Kind, frame.Tag = session.KindCall, c.enlist(w)
 	}

@@ -39,7 +39,7 @@ type Receipt struct {
 func (c *Client) Track(m abi.Message, tracking Tracking) (*Receipt, error) {
 	o := outgoings.Get().(*outgoing)
 	defer outgoings.Put(o)
-	if err := c.encode(o, m); err != nil {
+	if err := c.encode(o, m, nil); err != nil {
 		return nil, err
 	}
 	r := &Receipt{client: c, tracking: tracking, done: make(chan struct{}), err: ErrCancelled}

@@ -18,8 +18,8 @@ type types struct {
 	// versions is live and then those before it. A message that was sent before
 	// a change may arrive after it.
 	versions []*registry.Registry
-	// views remembers, by viewKey, the generated types that agree with the server's.
-	views sync.Map
+	// These remember, by viewKey, the generated types that agree with the server's.
+	views, classViews sync.Map
 }
 
 type viewKey struct {
@@ -49,7 +49,7 @@ func parsed(schema *abi.Schema) (*registry.Schema, error) {
 	return s, err
 }
 
-// agreeWith compares the messages that both sides have. One that the server
+// agreeWith compares the types that both sides have. One that the server
 // lacks is no fault, since its plugin may be loaded later.
 func (t *types) agreeWith(schemas []*abi.Schema) error {
 	for _, schema := range schemas {
@@ -60,6 +60,13 @@ func (t *types) agreeWith(schemas []*abi.Schema) error {
 		for _, message := range own.Messages {
 			if server := t.live.ByID(message.ID); server != nil && !message.Retired {
 				if err := agree(message, server); err != nil {
+					return err
+				}
+			}
+		}
+		for _, class := range own.Classes {
+			if server := t.live.ByID(class.ID); server != nil && !class.Retired {
+				if err := agreeOnClass(class, server); err != nil {
 					return err
 				}
 			}
@@ -143,7 +150,7 @@ func (t *types) sendable(typ *registry.Type, name string) error {
 	return fmt.Errorf("the server has no message %.200q: check the name, and that its plugin is loaded", name)
 }
 
-// Types returns the server's messages as they are now, or nil during Setup.
+// Types returns the server's messages, and what is public of its classes, as they are now, or nil during Setup.
 func (c *Client) Types() *registry.Registry {
 	if t := c.types.Load(); t != nil {
 		return t.live

@@ -52,8 +52,9 @@ func (r *Room) replicate(change *world.Change) {
 	if dead {
 		r.stage.dying[object.ID] = struct{}{}
 	}
+	r.stage.delays++
 	w.delay(wait, func() {
-		if dead {
+		if r.stage.delays--; dead {
 			delete(r.stage.dying, object.ID)
 		}
 		// If it has left with its account, it is another worker's by now.

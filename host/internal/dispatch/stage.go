@@ -36,6 +36,8 @@ type stage struct {
 	tick time.Duration
 	// wait is the epoch of values that the scene took before they were durable.
 	wait uint64
+	// delays counts the changes that wait for the store.
+	delays int
 	// dying is the objects whose removal waits for the store.
 	dying map[uint64]struct{}
 }
@@ -102,17 +104,42 @@ func (p *Player) mark(changed []uint64) replication.Mark {
 	if p.viewer == nil || len(changed) == 0 {
 		return 0
 	}
-	var mark replication.Mark
 	if len(changed) > maxMarked {
-		mark = p.viewer.MarkAll()
-	} else {
-		mark = p.viewer.Mark(changed...)
+		return p.MarkAll()
 	}
+	return p.hasten(p.viewer.Mark(changed...))
+}
+
+// MarkAll returns a mark for all that a watching player sees now.
+func (p *Player) MarkAll() replication.Mark { return p.hasten(p.viewer.MarkAll()) }
+
+// hasten spares a mark the wait for the next tick.
+func (p *Player) hasten(mark replication.Mark) replication.Mark {
 	if mark != 0 {
 		p.room.flushBy(0)
 	}
 	return mark
 }
+
+// Backlog returns an epoch by which the store will have let go all that it now
+// delays of a watching player's output and its room's state. Unlike Delayed
+// turning false, that comes however busy the room is.
+func (p *Player) Backlog() (epoch uint64) {
+	state := p.room.stage.delays > 0
+	if !state && !p.Delayed() {
+		return 0
+	}
+	for i := range p.room.worker.delayed {
+		if d := &p.room.worker.delayed[i]; d.to == p || d.to == nil && state {
+			epoch = max(epoch, d.wait)
+		}
+	}
+	return epoch
+}
+
+// Released reports whether what waited for an epoch has been let go. The worker
+// takes another pass when that changes.
+func (p *Player) Released(epoch uint64) bool { return epoch <= p.room.worker.released }
 
 func (tx *transaction) follow(r *abi.Reader) error {
 	player, id := tx.worker.cascade.room.byAccount[string(r.Text())], r.Uint()

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -50,7 +51,7 @@ func (l *library) catalog(types *registry.Registry) *catalog {
 	pages := map[string]*page{}
 	var blank []*page
 	for _, schema := range types.Schemas() {
-		if schema == registry.System() || len(schema.Messages) == 0 {
+		if schema == registry.System() || len(schema.Messages) == 0 && !slices.ContainsFunc(schema.Classes, hasGroups) {
 			continue
 		}
 		p := l.byName[schema.Name]
@@ -66,6 +67,8 @@ func (l *library) catalog(types *registry.Registry) *catalog {
 	}
 	return &catalog{pages: pages}
 }
+
+func hasGroups(class *registry.Type) bool { return len(class.Groups) > 0 }
 
 func (l *library) write(pages []*page) {
 	for _, p := range pages {

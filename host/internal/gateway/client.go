@@ -25,7 +25,7 @@ var dismissalCodes = [...]transport.Code{
 	dispatch.Faulty:   session.CodeFaulty,
 }
 
-// client is a connection that has signed in. It implements dispatch.Client.
+// client is a connection that has signed in. It implements dispatch.Client and dispatch.Watcher.
 type client struct {
 	hub     *hub
 	conn    *transport.Conn
@@ -45,6 +45,7 @@ type client struct {
 	closeBy  transport.Time
 
 	input
+	state
 	router  session.Router
 	held    heldOutput
 	teacher teacher
@@ -96,6 +97,8 @@ func (c *client) Joined(player *dispatch.Player) {
 		return
 	}
 	c.player, c.teacher.welcome = player, welcomeOwed
+	c.viewer = player.Watch(c)
+	c.regulate()
 	c.hub.gateway.config.Log.Debug("a player joined", "account", c.account, "room", c.room.Name, "address", c.conn.RemoteAddr())
 	c.attend()
 }
@@ -136,6 +139,7 @@ func (c *client) serve(now transport.Time) (again bool, due transport.Time) {
 		due = c.closeBy
 	}
 	due = min(due, c.release(now))
+	c.regulate()
 	switch closed := c.conn.Err() != nil; {
 	case c.farewell != nil && (closed || c.held.empty() || now >= c.closeBy),
 		closed && (c.cutOff() || c.conn.Unread() == 0):

@@ -3,10 +3,10 @@
 // hub teaches it the types, has it join once it accepts them, submits what it
 // sends, and sends what its room has for it.
 //
-// To follow a client, read lobby.go, hub.go, client.go, input.go and output.go
-// in that order.
+// To follow a client, read lobby.go, hub.go, client.go, input.go, output.go and
+// state.go in that order.
 //
-// It imports abi, registry, dispatch and the transport's packages.
+// It imports abi, registry, replication, dispatch and the transport's packages.
 package gateway
 
 import (
@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/thwonk-host/thwonk/host/replication"
 	"github.com/thwonk-host/thwonk/host/transport"
 	"github.com/thwonk-host/thwonk/host/transport/session"
 	"github.com/thwonk-host/thwonk/host/transport/udp"
@@ -35,6 +36,9 @@ type Config struct {
 	// MessagesPerSecond (default 10,000) and BytesPerSecond (default 4 MiB) are
 	// how fast one client is read, after a burst of one second's worth.
 	MessagesPerSecond, BytesPerSecond int
+	// StateBytesPerSecond (default 512 KiB) is the most object state that one
+	// client is sent. It gets less if its link carries less.
+	StateBytesPerSecond int
 	// MaxPlayers is the most accounts online at once. The default is 10,000.
 	MaxPlayers int
 	Transport  udp.Config
@@ -48,6 +52,7 @@ func (c Config) withDefaults() Config {
 	}
 	c.MessagesPerSecond = cmp.Or(c.MessagesPerSecond, 10_000)
 	c.BytesPerSecond = cmp.Or(c.BytesPerSecond, 4<<20)
+	c.StateBytesPerSecond = cmp.Or(c.StateBytesPerSecond, replication.DefaultBudget)
 	c.MaxPlayers = cmp.Or(c.MaxPlayers, 10_000)
 	c.Transport.MaxQueue = cmp.Or(c.Transport.MaxQueue, 4<<20)
 	c.Transport.AdmitTimeout = cmp.Or(c.Transport.AdmitTimeout, 10*time.Second)
@@ -56,9 +61,9 @@ func (c Config) withDefaults() Config {
 }
 
 func (c Config) check() error {
-	if min(c.MessagesPerSecond, c.BytesPerSecond, c.MaxPlayers) < 0 {
-		return fmt.Errorf("the limits on messages a second (%d), bytes a second (%d) and players (%d) must not be negative",
-			c.MessagesPerSecond, c.BytesPerSecond, c.MaxPlayers)
+	if min(c.MessagesPerSecond, c.BytesPerSecond, c.StateBytesPerSecond, c.MaxPlayers) < 0 {
+		return fmt.Errorf("the limits on messages a second (%d), bytes a second (%d), state a second (%d) and players (%d) must not be negative",
+			c.MessagesPerSecond, c.BytesPerSecond, c.StateBytesPerSecond, c.MaxPlayers)
 	}
 	if _, ok := parseVersion(c.MinClientVersion); !ok && c.MinClientVersion != "" {
 		return fmt.Errorf("the minimum client version %q is not numbers with dots between them, such as 1.4.2", c.MinClientVersion)

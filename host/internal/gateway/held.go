@@ -22,6 +22,8 @@ type heldOutput struct {
 	entries []*heldEntry
 	bytes   int
 	latest  map[uint64]*heldEntry
+	// fencing says that the first entry is a sync that waits for all that is under way.
+	fencing bool
 }
 
 // heldEntry is a message, a notice or the echo of a sync.
@@ -31,6 +33,7 @@ type heldEntry struct {
 	catalog *catalog
 	schema  string
 	syncTag uint64
+	mark    uint32
 
 	message   transport.Message
 	size      int
@@ -111,7 +114,7 @@ func (c *client) release(now transport.Time) transport.Time {
 		case !c.teacher.knows(e.catalog, e.schema):
 			return c.teach(e.catalog, now)
 		case e.syncTag != 0:
-			if !c.router.Fence(c.conn, e.syncTag) {
+			if c.held.fencing = !c.router.Fence(c.conn, e.syncTag, e.mark); c.held.fencing {
 				return transport.Never
 			}
 		case !e.cancelled:

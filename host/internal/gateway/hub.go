@@ -41,7 +41,7 @@ func (h *hub) Receive(time.Time) {
 			h.clients[c] = struct{}{}
 			c.acceptBy = now.Add(acceptPatience * h.gateway.config.Transport.AdmitTimeout)
 			c.attend()
-		case transport.Readable, transport.Closed:
+		case transport.Readable, transport.Closed, transport.LinkLost, transport.Resumed:
 			c.attend()
 		}
 	}

@@ -21,6 +21,9 @@ const (
 	rateNap = 5 * time.Millisecond
 	// syncPatience is how long a sync waits for answers from other workers.
 	syncPatience = 10 * time.Second
+	// syncPrice keeps a client's syncs, each of which visits all that it sees, to
+	// a tenth of the worker's time.
+	syncPrice = 10
 	// untagged stands in for the tag of a request that came as a plain message,
 	// so that its answer is known for one.
 	untagged = session.MaxTag + 1
@@ -31,20 +34,38 @@ type input struct {
 	// The client has used up its rates until these times.
 	messagesPaidTo, bytesPaidTo transport.Time
 	unanswered                  int
-	// syncTag, if not zero, is a sync that holds up reading until syncBy at the latest.
-	syncTag uint64
-	syncBy  transport.Time
+	// syncTag, if not zero, is a sync that holds up reading. It waits for answers
+	// until syncBy at the latest, and then for the store to reach syncEpoch.
+	syncTag, syncEpoch uint64
+	syncBy             transport.Time
+}
+
+// advanceSync queues the echo if it need wait no longer, and otherwise returns when to try again.
+func (c *client) advanceSync(now transport.Time) transport.Time {
+	if c.syncBy != 0 {
+		if c.unanswered > 0 && now < c.syncBy {
+			return c.syncBy
+		}
+		c.syncBy, c.syncEpoch = 0, c.player.Backlog()
+	}
+	if !c.player.Released(c.syncEpoch) && c.conn.Err() == nil {
+		return transport.Never
+	}
+	began := udp.Now()
+	c.lastMark = max(c.lastMark, c.player.MarkAll())
+	c.messagesPaidTo = max(c.messagesPaidTo, now).Add(min(syncPrice*udp.Now().Sub(began), rateBurst))
+	c.held.push(&heldEntry{catalog: c.hub.catalog, syncTag: c.syncTag, mark: uint32(c.lastMark)})
+	c.syncTag = 0
+	return now
 }
 
 // read submits a share of what the client has sent. It returns when to go on,
 // or Never if a packet or an answer will say.
 func (c *client) read(now transport.Time) transport.Time {
 	if c.syncTag != 0 {
-		if c.unanswered > 0 && now < c.syncBy {
-			return c.syncBy
+		if due := c.advanceSync(now); c.syncTag != 0 {
+			return due
 		}
-		c.held.push(&heldEntry{catalog: c.hub.catalog, syncTag: c.syncTag})
-		c.syncTag = 0
 	}
 	config := &c.hub.gateway.config
 	var turnEnds transport.Time
@@ -83,6 +104,7 @@ func (c *client) take(payload []byte, now transport.Time) {
 		c.end(transport.CodeProtocol, err.Error())
 	case frame.Kind == session.KindMessage || frame.Kind == session.KindCall:
 		c.submit(frame)
+		c.noteInput(frame.Input)
 	case frame.Kind == session.KindSync:
 		c.syncTag, c.syncBy = frame.Tag, now.Add(syncPatience)
 	case frame.Kind == session.KindTypes: // it has done its work by arriving
@@ -103,7 +125,7 @@ func (c *client) submit(frame session.Frame) {
 	var err error
 	if typ != nil && typ.FromClient && typ.Reply == nil && tag != 0 {
 		err = fmt.Errorf("%s is no request: its schema names no reply", typ.Name)
-	} else if err = c.player.Submit(frame.Type, frame.Body, tag); err == nil {
+	} else if err = c.player.SubmitOnce(frame.Key, frame.Type, frame.Body, tag); err == nil {
 		return
 	}
 	c.hub.gateway.inputLog.warn("a client's message was refused", "account", c.account, "room", c.room.Name, "cause", err)

@@ -33,7 +33,7 @@ func (h *hub) encode(out *dispatch.Output) *encoding {
 		e = &h.shared
 		out.Encoded = e
 	}
-	header := session.Frame{Kind: session.KindMessage, Type: out.Type.ID}
+	header := session.Frame{Kind: session.KindMessage, Type: out.Type.ID, Mark: uint32(out.Mark)}
 	if out.Tag != 0 && out.Tag != untagged {
 		header.Kind, header.Tag = session.KindCall, out.Tag
 	}
@@ -54,6 +54,7 @@ func (c *client) Deliver(out *dispatch.Output) {
 	h := c.hub
 	h.follow()
 	e := h.encode(out)
+	c.lastMark = max(c.lastMark, out.Mark)
 	if out.Tag != 0 {
 		if c.unanswered--; c.syncTag != 0 {
 			c.attend()

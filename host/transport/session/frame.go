@@ -8,6 +8,7 @@ package session
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 
 	"github.com/thwonk-host/thwonk/abi"
 )
@@ -26,6 +27,12 @@ const (
 	KindSchemaPart             // some of a published schema
 	KindSchema                 // the rest of it
 	KindTypes                  // the names of schemas that have gone (see Learner), or a client's acceptance
+	KindState                  // a packet of package replication
+
+	// A prefix is followed by a frame. Those that a frame has come in this order.
+	prefixMark  // varint
+	prefixInput // varint
+	prefixKey   // field
 )
 
 const (
@@ -44,6 +51,15 @@ type Frame struct {
 	Tag  uint64
 	Type abi.TypeID
 	Body []byte
+
+	// The rest are sent only if they are set.
+
+	// Mark, on an answer or an echo, is the state that the client must have first.
+	Mark uint32
+	// Input numbers a client's message, up to MaxTag, so that state can say which it follows.
+	Input uint64
+	// Key makes a client's message take effect once, however often it is sent.
+	Key string
 }
 
 func (k Kind) hasTag() bool  { return k == KindCall || k == KindSync }
@@ -51,6 +67,15 @@ func (k Kind) hasType() bool { return k == KindMessage || k == KindCall || k == 
 
 // Append appends the frame. With no Body, that is its header.
 func (f Frame) Append(b []byte) []byte {
+	if f.Mark != 0 {
+		b = binary.AppendUvarint(append(b, byte(prefixMark)), uint64(f.Mark))
+	}
+	if f.Input != 0 {
+		b = binary.AppendUvarint(append(b, byte(prefixInput)), f.Input)
+	}
+	if f.Key != "" {
+		b = appendFields(append(b, byte(prefixKey)), f.Key)
+	}
 	b = append(b, byte(f.Kind))
 	if f.Kind.hasTag() {
 		b = binary.AppendUvarint(b, f.Tag)
@@ -63,18 +88,14 @@ func (f Frame) Append(b []byte) []byte {
 
 // Parse reads an untrusted frame, whose Body aliases b. A kind that it does not
 // know is all body.
-func Parse(b []byte) (Frame, error) {
-	if len(b) == 0 {
+func Parse(b []byte) (f Frame, _ error) {
+	if b = f.readPrefixes(b); len(b) == 0 || Kind(b[0]) >= prefixMark && Kind(b[0]) <= prefixKey {
 		return Frame{}, ErrMalformed
 	}
-	f := Frame{Kind: Kind(b[0])}
-	b = b[1:]
-	if f.Kind.hasTag() {
-		tag, size := binary.Uvarint(b)
-		if tag == 0 || tag > MaxTag {
+	if f.Kind, b = Kind(b[0]), b[1:]; f.Kind.hasTag() {
+		if f.Tag, b = readNumber(b, MaxTag); f.Tag == 0 {
 			return Frame{}, ErrMalformed
 		}
-		f.Tag, b = tag, b[size:]
 	}
 	if f.Kind.hasType() {
 		if len(b) < typeSize {
@@ -84,6 +105,34 @@ func Parse(b []byte) (Frame, error) {
 	}
 	f.Body = b
 	return f, nil
+}
+
+// readPrefixes returns what follows them, or nothing if one is malformed.
+func (f *Frame) readPrefixes(b []byte) []byte {
+	startsWith := func(prefix Kind) bool { return len(b) > 0 && Kind(b[0]) == prefix }
+	if startsWith(prefixMark) {
+		var mark uint64
+		mark, b = readNumber(b[1:], math.MaxUint32)
+		f.Mark = uint32(mark)
+	}
+	if startsWith(prefixInput) {
+		f.Input, b = readNumber(b[1:], MaxTag)
+	}
+	if startsWith(prefixKey) {
+		if b, _ = readFields(b[1:], &f.Key); f.Key == "" {
+			return nil
+		}
+	}
+	return b
+}
+
+// readNumber reads a varint from 1 to most, or else returns 0 and nothing.
+func readNumber(b []byte, most uint64) (n uint64, rest []byte) {
+	n, size := binary.Uvarint(b)
+	if n == 0 || n > most {
+		return 0, nil
+	}
+	return n, b[size:]
 }
 
 // appendFields appends each field after its length.

@@ -88,7 +88,7 @@ func (r *Router) Sent(m *transport.Message) {
 // Fence sends a sync frame that will be read after every reliable message sent
 // so far. If no one lane can promise that, it sends nothing and returns false:
 // hold further messages back, and ask again as acknowledgements come.
-func (r *Router) Fence(conn *transport.Conn, tag uint64) bool {
+func (r *Router) Fence(conn *transport.Conn, tag uint64, mark uint32) bool {
 	if conn.Queued() == 0 || r.used == 0 {
 		r.used = 1
 	}
@@ -96,6 +96,6 @@ func (r *Router) Fence(conn *transport.Conn, tag uint64) bool {
 		return false
 	}
 	// A send fails only on a closing connection, whose owner hears of that anyway.
-	_ = conn.Send(transport.Message{Header: Frame{Kind: KindSync, Tag: tag}.Append(nil), Lane: uint8(bits.TrailingZeros32(r.used))})
+	_ = conn.Send(transport.Message{Header: Frame{Kind: KindSync, Tag: tag, Mark: mark}.Append(nil), Lane: uint8(bits.TrailingZeros32(r.used))})
 	return true
 }

@@ -1,0 +1,77 @@
+package gateway
+
+import (
+	"time"
+
+	"github.com/thwonk-host/thwonk/host/replication"
+	"github.com/thwonk-host/thwonk/host/transport"
+	"github.com/thwonk-host/thwonk/host/transport/session"
+)
+
+// A budget is between these shares of what the congestion window carries. The
+// least keeps state moving beside a long download. The most is above 1, since a
+// window grows only while it is full.
+const leastShare, mostShare = 0.25, 1.25
+
+var stateHeader = []byte{byte(session.KindState)}
+
+// state is the replication of the room's objects to one client.
+type state struct {
+	// viewer is nil before the join.
+	viewer *replication.Viewer
+	// lastMark is the highest that the client has been given.
+	lastMark  replication.Mark
+	lastInput uint64
+}
+
+// SendState implements dispatch.Watcher.
+func (c *client) SendState(packet []byte, receipt *replication.Receipt) {
+	// Only a malformed message is refused.
+	_, _ = c.hub.transport.Track(transport.To(c.conn),
+		transport.Message{Header: stateHeader, Body: packet, Delivery: transport.Unreliable},
+		transport.Tracking{Data: receipt, Ack: stateAcked, Fail: stateLost})
+}
+
+func stateAcked(receipt any, conn *transport.Conn) {
+	receipt.(*replication.Receipt).Ack()
+	conn.Data.(*client).regulate()
+}
+
+func stateLost(receipt any, conn *transport.Conn, _ error) {
+	receipt.(*replication.Receipt).Lost()
+	conn.Data.(*client).regulate()
+}
+
+// regulate decides whether state may flow, and how fast. After a reload it runs
+// before any scene is flushed, since the hub then attends to every client.
+func (c *client) regulate() {
+	switch {
+	case c.player == nil:
+	case c.viewer.Overflowed():
+		c.viewer.Pause()
+		c.end(transport.CodeOverflow, "the client fell too far behind the actions of the objects that it sees")
+	// A fence waits until nothing is under way, which steady state would never allow.
+	case c.conn.LinkLost(), c.conn.Err() != nil, c.held.fencing, !c.teacher.knows(c.hub.catalog, ""):
+		c.viewer.Pause()
+	default:
+		c.viewer.SetBudget(min(linkBudget(c.conn.Stats(), c.conn.Queued()), c.hub.gateway.config.StateBytesPerSecond))
+		c.viewer.Resume()
+	}
+}
+
+// linkBudget returns the bytes a second that a link can take. It shrinks as the
+// queue outgrows the window, so a packet waits there for a round trip at most.
+func linkBudget(link transport.Stats, queued int) int {
+	window := float64(link.Window)
+	allowed := min(max(2*window-float64(queued), leastShare*window), mostShare*window)
+	return int(allowed / max(link.RTT, time.Millisecond).Seconds())
+}
+
+// noteInput follows the handling of a message. The lanes may reorder inputs,
+// and the number never goes back.
+func (c *client) noteInput(number uint64) {
+	if number > c.lastInput {
+		c.lastInput = number
+		c.viewer.SetInput(number)
+	}
+}

@@ -1,0 +1,131 @@
+package client
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/registry"
+	"github.com/thwonk-host/thwonk/host/replication"
+	"github.com/thwonk-host/thwonk/host/transport/udp"
+)
+
+// Mirror reads the objects that the client sees. Each call copies what it
+// returns, all from one moment, and leaves nothing locked. [Get] and [All] are
+// the typed forms. A mirror is as new as the last packet, so it may be ahead of
+// the handlers. Once the connection has ended it keeps its last state.
+type Mirror struct {
+	client *Client
+	at     time.Time
+}
+
+// Mirror returns the objects with the last values that the server sent.
+func (c *Client) Mirror() Mirror { return Mirror{client: c} }
+
+// At returns a mirror whose float and vector fields are as at a time on the
+// server's clock: interpolated between updates, and after the last one reckoned
+// by the field's velocity, if it has one. For smooth motion ask for two or three
+// ticks before [Client.ServerTime].
+func (m Mirror) At(serverTime time.Time) Mirror { return Mirror{m.client, serverTime} }
+
+// Get returns the object that a ref names, if it is in view.
+func (m Mirror) Get(ref abi.Ref) (Object, bool) {
+	c := m.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	o := c.mirror.Object(uint64(ref))
+	if o == nil {
+		return Object{}, false
+	}
+	return m.copy(o, make([]byte, len(o.Row))), true
+}
+
+// All returns the objects in view of the class with that qualified name, or of
+// every class if the name is empty, in the order of their IDs.
+func (m Mirror) All(class string) []Object {
+	if class == "" {
+		return m.list(func(all *replication.Mirror) []*replication.Object { return slices.Collect(all.All()) })
+	}
+	if types := m.client.Types(); types != nil && types.ByName(class) != nil {
+		return m.ofClass(types.ByName(class).ID)
+	}
+	return nil
+}
+
+// Input returns the number, from [Client.SendInput], of the last input that the
+// server is known to have handled. For prediction use [Object.Input], which goes
+// with a value.
+func (m Mirror) Input() uint64 {
+	m.client.mu.Lock()
+	defer m.client.mu.Unlock()
+	return m.client.mirror.Input()
+}
+
+func (m Mirror) ofClass(class abi.TypeID) []Object {
+	return m.list(func(all *replication.Mirror) []*replication.Object { return all.OfClass(class) })
+}
+
+func (m Mirror) list(choose func(*replication.Mirror) []*replication.Object) []Object {
+	c := m.client
+	c.mu.Lock()
+	chosen, size := choose(c.mirror), 0
+	for _, o := range chosen {
+		size += len(o.Row)
+	}
+	objects, space := make([]Object, len(chosen)), make([]byte, size)
+	for i, o := range chosen {
+		objects[i], space = m.copy(o, space[:len(o.Row)]), space[len(o.Row):]
+	}
+	c.mu.Unlock()
+	slices.SortFunc(objects, func(a, b Object) int { return cmp.Compare(a.ID, b.ID) })
+	return objects
+}
+
+// copy puts the row in space, which is of its size.
+func (m Mirror) copy(o *replication.Object, space []byte) Object {
+	object := m.client.describe(o)
+	object.row = space[:copy(space, o.Row)]
+	if !m.at.IsZero() {
+		for i, f := range object.fields() {
+			if parts, ok := o.Sample(i, replication.Time(m.at.UnixNano())); ok {
+				appendFloats(object.value(i)[:0], f.Shape.Kind, parts)
+			}
+		}
+	}
+	return object
+}
+
+func appendFloats(b []byte, kind registry.Kind, parts [3]float64) []byte {
+	x, y, z := float32(parts[0]), float32(parts[1]), float32(parts[2])
+	switch kind {
+	case registry.KindFloat32:
+		return abi.Append32(b, abi.Float32, math.Float32bits(x))
+	case registry.KindVec2:
+		return abi.AppendVec2(b, abi.Vec2{X: x, Y: y})
+	case registry.KindVec3:
+		return abi.AppendVec3(b, abi.Vec3{X: x, Y: y, Z: z})
+	}
+	return abi.Append64(b, abi.Float64, math.Float64bits(parts[0]))
+}
+
+// describe copies all of an object but its row.
+func (c *Client) describe(o *replication.Object) Object {
+	object := Object{ID: abi.Ref(o.ID), class: o.Public, groups: o.Groups}
+	if c.lastInput != 0 {
+		object.inputs = make([]uint64, len(object.fields()))
+		for i := range object.inputs {
+			object.inputs[i] = o.Input(i)
+		}
+	}
+	return object
+}
+
+func (c *Client) takeState(packet []byte) error {
+	if err := c.mirror.Apply(packet, replication.Time(c.conn.ServerTime(udp.Now()))); err != nil {
+		return err
+	}
+	c.releaseHeld(c.mirror.Reached)
+	return nil
+}
