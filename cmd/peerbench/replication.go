@@ -142,9 +142,12 @@ func replicationWorkload() (report, error) {
 		{name: "thwonk, all see all", crowd: shared, run: replicateCrowd},
 		{name: "colyseus, 16 bits, all see all", crowd: shared, run: colyseus("quantized")},
 	}
-	for range replicationRounds {
+	for round := range replicationRounds {
 		for i := range runs {
 			r := &runs[i]
+			if round > 0 && r.crowd == wideAndFull {
+				continue // It alone takes a quarter of a round.
+			}
 			runtime.GC()
 			if r.cost, err = r.run(r.crowd); err != nil {
 				return report{}, fmt.Errorf("%s: %w", r.name, err)

@@ -8,7 +8,7 @@ import "slices"
 func (s *Scene) Reload(classes *Classes, rowOf func(id uint64) []byte) {
 	s.classes = classes
 	var affected []*Viewer
-	changed := map[*Viewer]bool{}
+	changed, recast := map[*Viewer]bool{}, false
 	for _, k := range s.kinds {
 		next := classes.of(k.id)
 		if k.replicatesAs(next) {
@@ -24,6 +24,10 @@ func (s *Scene) Reload(classes *Classes, rowOf func(id uint64) []byte) {
 			}
 		}
 		s.recast(k, next, rowOf)
+		recast = true
+	}
+	if !recast {
+		return
 	}
 	for _, v := range s.viewers {
 		v.steer()
