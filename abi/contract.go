@@ -36,6 +36,10 @@ const (
 	ExportInitialize = "_initialize"
 	// ExportDescribe is () -> span of the Manifest.
 	ExportDescribe = "thwonk_describe"
+	// ExportConfigure is (settingsLen i32) -> span of why they are refused, or of
+	// nothing. It is optional. The inbox holds the schema's struct Settings, and
+	// the manifest that follows may depend on it.
+	ExportConfigure = "thwonk_configure"
 	// ExportReserve is (size i32) -> i32. It returns the inbox, which holds at
 	// least size bytes and stays in place until the next reserve.
 	ExportReserve = "thwonk_reserve"
@@ -62,6 +66,14 @@ type Program interface {
 	// Start makes a fresh instance. If slow is not nil, it is called at most
 	// once, when start-up has used more time than one call may.
 	Start(slow func()) (Guest, error)
+}
+
+// Configurable is a Program whose schema may have a struct named Settings.
+type Configurable interface {
+	Program
+	// Configure returns the program as it is with those canonical settings. The
+	// receiver is of no further use.
+	Configure(settings []byte) (Program, error)
 }
 
 // Guest is one instance of a plugin, used by one goroutine at a time.

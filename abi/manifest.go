@@ -54,6 +54,8 @@ type Listener struct {
 	Before, After []string
 	// Groups narrows the changes of a class to those groups.
 	Groups []string
+	// Fields names those of the type that the plugin cannot run without.
+	Fields []string
 	// At names an account field. The listener runs at that account's holder.
 	At string
 	// Optional lets a message pass when this guard fails or is paused.
@@ -71,7 +73,7 @@ func (m *Manifest) Encode() []byte {
 	for i, l := range m.Listeners {
 		listeners[i] = map[string]any{
 			"name": l.Name, "type": l.Type, "phase": l.Phase.String(),
-			"before": l.Before, "after": l.After, "at": l.At, "groups": l.Groups,
+			"before": l.Before, "after": l.After, "at": l.At, "groups": l.Groups, "fields": l.Fields,
 			"optional": l.Optional, "dormant": l.Dormant, "named": l.Named,
 		}
 	}
@@ -145,6 +147,8 @@ func readListener(r *Reader) (Listener, error) {
 			l.After = readStrings(r)
 		case "groups":
 			l.Groups = readStrings(r)
+		case "fields":
+			l.Fields = readStrings(r)
 		case "at":
 			l.At = string(r.Text())
 		case "optional":

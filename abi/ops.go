@@ -70,6 +70,16 @@ const (
 	// OpDemolish, shaped [op, object], is OpDestroy with an answer: a run of the
 	// IDs of the object and all that it owned.
 	OpDemolish Op = 59
+	OpDescribe Op = 60 // [op, object]: its fields, as a map by name
+)
+
+// Effects on the world outside the room. They happen once all that the call
+// has seen is durable.
+const (
+	OpExpel     Op = 64 // [op, account, reason, nanoseconds of a ban or nil]
+	OpFetch     Op = 65 // [op, tag, method, url, headers, body]; the answer is a thwonk.Fetched
+	OpMove      Op = 66 // [op, account, room]
+	OpListRooms Op = 67 // [op, tag, prefix]; the answer is a thwonk.Rooms
 )
 
 // An object is the canonical array [OpStore, class, id, changed, bin(fields)].

@@ -54,6 +54,9 @@ func (r *Reader) Map() int { return int(r.head(KindMap)) }
 // Text reads a string. The result aliases the input and may not be UTF-8.
 func (r *Reader) Text() []byte { return r.take(int(r.head(KindString))) }
 
+// Binary reads binary data. The result aliases the input.
+func (r *Reader) Binary() []byte { return r.take(int(r.head(KindBinary))) }
+
 // Raw reads one whole value of any kind. The result aliases the input.
 func (r *Reader) Raw() []byte {
 	size := Size(r.Rest)

@@ -67,5 +67,20 @@ const SystemSchema = `<schema name="thwonk">
     <field name="number" type="int" doc="The count or the rank that was asked for."/>
     <field name="rows" type="list" of="FoundRow"/>
   </message>
+  <message name="Fetched" doc="Fetched answers an HTTP request.">
+    <field name="tag" type="uint64"/>
+    <field name="status" type="uint16" doc="0 if no response came."/>
+    <field name="body" type="binary" length="262144"/>
+    <field name="problem" type="string" doc="Why there is no whole response, or empty."/>
+  </message>
+  <struct name="RoomInfo" doc="RoomInfo describes an open room.">
+    <field name="name" type="string" length="128"/>
+    <field name="players" type="uint32"/>
+    <field name="size" type="uint32" doc="0 if it has no limit."/>
+  </struct>
+  <message name="Rooms" doc="Rooms lists open rooms, by name.">
+    <field name="tag" type="uint64"/>
+    <field name="rooms" type="list" of="RoomInfo"/>
+  </message>
 </schema>
 `

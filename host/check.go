@@ -4,7 +4,6 @@ import (
 	"log/slog"
 
 	"github.com/thwonk-host/thwonk/abi"
-	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/internal/loader"
 	"github.com/thwonk-host/thwonk/host/internal/sandbox"
 )
@@ -26,7 +25,11 @@ func Check(path string, limits Limits) (*abi.Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
-	plugin, err := dispatch.NewPlugin(path, module)
+	settings, err := loader.ReadSettings(path)
+	if err != nil {
+		return nil, err
+	}
+	plugin, err := loader.Prepare(path, module, settings)
 	if err != nil {
 		return nil, err
 	}

@@ -45,11 +45,18 @@ type Config struct {
 	// MinClientVersion turns away clients that state a lower version.
 	MinClientVersion string `toml:"min_client_version"`
 
+	// Grants is keyed by plugin.
+	Grants map[string]Grant `toml:"grants"`
+	// Rooms gives each pool of rooms its size, in players.
+	Rooms map[string]int `toml:"rooms"`
+
 	Limits Limits `toml:"limits"`
 	Impair Impair `toml:"impair"`
 
 	// Native adds plugins that run in this process, with no sandbox.
 	Native []abi.Program `toml:"-"`
+	// NativeSettings holds their settings as TOML, by plugin name.
+	NativeSettings map[string]string `toml:"-"`
 	// Log defaults to slog.Default.
 	Log *slog.Logger `toml:"-"`
 }

@@ -64,6 +64,11 @@ func New(config Config) (*Host, error) {
 	if err := checkRanges(reflect.ValueOf(config), ""); err != nil {
 		return nil, err
 	}
+	for pool, size := range config.Rooms {
+		if size < 1 {
+			return nil, fmt.Errorf("rooms.%s is %d; a room's size is at least 1", pool, size)
+		}
+	}
 	config.Log = cmp.Or(config.Log, slog.Default())
 	h := &Host{config: config, closed: make(chan struct{})}
 	for _, start := range []func() error{h.claimData, h.openStore, h.loadPlugins, h.serveClients, h.serveAdmin, h.announce} {
@@ -150,7 +155,13 @@ func (h *Host) loadPlugins() error {
 	}
 	// Closing the sandbox closes every module that the loader compiled.
 	h.onClose(box.Close)
-	engine := dispatch.Config{Workers: c.Workers, TickRate: c.TickRate, Limits: c.Limits.dispatch(), Log: c.Log}
+	engine := dispatch.Config{Workers: c.Workers, TickRate: c.TickRate, Limits: c.Limits.dispatch(), RoomSizes: c.Rooms, Log: c.Log}
+	if engine.Grants, err = h.grants(); err != nil {
+		return err
+	}
+	if engine.Bans, err = h.openBans(); err != nil {
+		return err
+	}
 	if h.store != nil {
 		engine.Store = h.store
 	}
@@ -161,7 +172,7 @@ func (h *Host) loadPlugins() error {
 	h.onClose(h.engine.Close)
 	h.loader, err = loader.Load(loader.Config{
 		Dir: c.Plugins, LastGoodDir: h.inData(datadir.LastGoodDir), MaxFileBytes: c.Limits.moduleBytes(),
-		Native: c.Native, Order: c.Order, Engine: h.engine, Sandbox: box, Log: c.Log,
+		Native: c.Native, NativeSettings: c.NativeSettings, Order: c.Order, Engine: h.engine, Sandbox: box, Log: c.Log,
 	})
 	if err != nil {
 		return err

@@ -232,7 +232,7 @@ func TestSDKInWasm(t *testing.T) {
 			t.Errorf("%s gave %q, want %q", step[0], got, step[2])
 		}
 	}
-	s.wantLog("index out of range [2]", "tour/main.go:20", "a line", "plugin=tour")
+	s.wantLog("index out of range [2]", "tour/main.go:21", "a line", "plugin=tour")
 	if a, b := strings.Fields(try("rand", "")), strings.Fields(try("rand", "")); a[0] == b[0] || a[1] == b[1] {
 		t.Errorf("two calls drew %v and %v", a, b)
 	}

@@ -3,6 +3,7 @@ package host
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 )
@@ -14,17 +15,36 @@ type Player struct{ client *localClient }
 
 // localClient is the dispatch.Client of a Player.
 type localClient struct {
-	worker  *dispatch.Worker
+	account string
 	receive func(Output)
-	joined  chan error
-	// These belong to the worker.
-	player    *dispatch.Player
-	dismissed error
+	closed  chan struct{}
+
+	mu   sync.Mutex
+	stay *stay
+}
+
+// stay is the client's time in one room.
+type stay struct {
+	room *dispatch.Room
+	// settled is closed once the client has joined or been turned away.
+	settled chan struct{}
+	// The rest belongs to the room's worker.
+	player *dispatch.Player
+	ended  error
+}
+
+var errMoved = errors.New("the player has been moved")
+
+func (c *localClient) current() *stay {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.stay
 }
 
 func (c *localClient) Joined(player *dispatch.Player) {
-	c.player = player
-	c.joined <- nil
+	s := c.current()
+	s.player = player
+	close(s.settled)
 }
 
 func (c *localClient) Deliver(out *dispatch.Output) {
@@ -34,10 +54,41 @@ func (c *localClient) Deliver(out *dispatch.Output) {
 	out.Receipt.Delivered()
 }
 
-func (c *localClient) Dismiss(_ dispatch.Dismissal, text string) {
-	if c.dismissed = errors.New(text); c.player == nil {
-		c.joined <- c.dismissed
+func (c *localClient) Move(to *dispatch.Room) {
+	c.mu.Lock()
+	if c.stay != nil {
+		c.stay.ended = errMoved
 	}
+	c.stay = &stay{room: to, settled: make(chan struct{})}
+	c.mu.Unlock()
+	to.Join(c.account, c)
+}
+
+func (c *localClient) Dismiss(_ dispatch.Dismissal, text string) {
+	s := c.current()
+	if s.ended = errors.New(text); s.player == nil {
+		close(s.settled)
+	}
+}
+
+// do runs a task on the worker of the room that the client is in.
+func (c *localClient) do(task func(*stay) error) (err error) {
+	for err = errMoved; errors.Is(err, errMoved); {
+		s := c.current()
+		select {
+		case <-s.settled:
+		case <-c.closed:
+			return dispatch.ErrClosed
+		}
+		if stopped := s.room.Worker().Do(func() {
+			if err = s.ended; err == nil {
+				err = task(s)
+			}
+		}); stopped != nil {
+			return stopped
+		}
+	}
+	return err
 }
 
 // Join seats an account in a room. receive, which may be nil, gets what is sent
@@ -47,43 +98,39 @@ func (h *Host) Join(account, room string, receive func(Output)) (*Player, error)
 	if err := dispatch.CheckName("account", account); err != nil {
 		return nil, err
 	}
-	r, err := h.engine.Hold(room)
+	r, err := h.engine.Seat(room)
 	if err != nil {
 		return nil, err
 	}
-	c := &localClient{worker: r.Worker(), receive: receive, joined: make(chan error, 1)}
-	r.Join(account, c)
-	select {
-	case err = <-c.joined:
-	case <-h.closed:
-		err = dispatch.ErrClosed
-	}
-	if err != nil {
+	c := &localClient{account: account, receive: receive, closed: h.closed}
+	c.Move(r)
+	if err := c.do(func(*stay) error { return nil }); err != nil {
 		return nil, fmt.Errorf("%s could not join %s: %w", account, room, err)
 	}
 	return &Player{c}, nil
 }
 
+// Room returns the name of the room that the player is in.
+func (p *Player) Room() string { return p.client.current().room.Name }
+
 // Send submits messages in order and returns when they have been handled. It
 // stops at the first that is not valid or not open to clients. The room does
 // nothing else meanwhile.
 func (p *Player) Send(messages ...Message) error {
-	c := p.client
-	var err error
-	if stopped := c.worker.Do(func() {
+	return p.client.do(func(s *stay) (err error) {
 		for i := 0; i < len(messages) && err == nil; i++ {
-			if err = c.dismissed; err == nil {
-				err = c.player.SubmitOnce(messages[i].Key, messages[i].Type, messages[i].Data, 0)
+			if err = s.ended; err == nil {
+				err = s.player.SubmitOnce(messages[i].Key, messages[i].Type, messages[i].Data, 0)
 			}
 		}
-	}); stopped != nil {
-		return stopped
-	}
-	return err
+		return err
+	})
 }
 
-// Leave takes the player out of the room.
+// Leave takes the player out of its room, unless it is out already.
 func (p *Player) Leave() {
-	// A server that has stopped has no players left.
-	_ = p.client.worker.Do(func() { p.client.player.Leave("left") })
+	_ = p.client.do(func(s *stay) error {
+		s.player.Leave("left")
+		return nil
+	})
 }

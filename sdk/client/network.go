@@ -149,12 +149,15 @@ func (c *Client) accept() {
 
 func (c *Client) takeWelcome(body []byte) error {
 	welcome, err := session.ParseWelcome(body)
-	if err != nil || welcome.Account == "" || c.welcome.Account != "" || c.types.Load() == nil {
+	if err != nil || welcome.Account == "" || c.types.Load() == nil {
 		return errors.New("the server's welcome is malformed or out of turn")
 	}
+	// A later welcome says that a plugin has moved the player to another room.
+	first := c.welcome.Account == ""
 	c.welcome = welcome
-	c.accept()
-	close(c.welcomed)
+	if c.accept(); first {
+		close(c.welcomed)
+	}
 	return nil
 }
 

@@ -45,6 +45,12 @@ func Go(schema *registry.Schema, packageName string) ([]byte, error) {
 	for _, shape := range schema.Structs {
 		f.structure(exported(shape.Name), "a struct", shape.Doc, shape.Line, shape)
 	}
+	if settings := schema.Settings(); settings != nil {
+		f.line("// %s declares the function that takes the plugin's settings, before", f.declare("OnSettings", settings.Line))
+		f.line("// any message. It may declare listeners, and an error refuses the settings.")
+		f.line("func OnSettings(configure func(Settings) error, options ...plugin.Option) {\nplugin.Configure(func(b []byte) error {")
+		f.line("var settings Settings\nsettings.LoadMsgpack(b, new(abi.Keeper))\nreturn configure(settings)\n}, options)\n}\n")
+	}
 	for _, typ := range slices.Concat(schema.Messages, schema.Classes) {
 		switch {
 		case typ.Retired:

@@ -27,3 +27,23 @@ func On(typeName string, phase Phase, listen func(*Tx, Dynamic) error, options .
 		return listen(tx, Dynamic{Type: typeName, Fields: fields.(map[string]any)})
 	}, append([]Option{named}, options...))
 }
+
+// Fields has the host refuse the plugin, by name, if the listener's type lacks
+// one of these fields. A path such as "spot.x" leads into a struct.
+func Fields(paths ...string) Option {
+	return Option{apply: func(l *abi.Listener) { l.Fields = append(l.Fields, paths...) }}
+}
+
+// WatchClass declares a listener for changes to the class with that qualified name.
+func WatchClass(className string, listen func(*Tx, Changed) error, options ...Option) Listener {
+	return Watch(&abi.TypeInfo{Name: className}, listen, options)
+}
+
+// Describe returns the fields of an object of any class, as in a Dynamic. The
+// object must exist and be within reach.
+func (tx *Tx) Describe(object Ref) map[string]any {
+	tx.flush()
+	tx.out = abi.Append64(tx.operation(abi.OpDescribe, 2), abi.Uint64, uint64(object))
+	fields, _ := abi.LoadAny(tx.ask())
+	return fields.(map[string]any)
+}

@@ -2,7 +2,13 @@
 
 package plugin
 
-import "github.com/thwonk-host/thwonk/abi"
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/thwonk-host/thwonk/abi"
+)
 
 // link reaches the host by plain calls, as the Wasm import would.
 type link struct {
@@ -24,6 +30,24 @@ func (l *link) exchange(request, answer []byte) int {
 type nativeGuest struct {
 	plugin *Plugin
 	tx     Tx
+}
+
+// configuring guards the listeners that a plugin declares as it takes its settings.
+var configuring sync.Mutex
+
+// Configure implements abi.Configurable. Unlike Wasm, p stays as it was.
+func (p *Plugin) Configure(settings []byte) (abi.Program, error) {
+	if p.configure == nil {
+		return p, nil
+	}
+	configuring.Lock()
+	defer configuring.Unlock()
+	before := *p
+	defer func() { *p = before }()
+	p.listeners, p.functions, p.views, p.named = slices.Clip(p.listeners), slices.Clip(p.functions), slices.Clip(p.views), maps.Clone(p.named)
+	err := p.configure(settings)
+	configured := *p
+	return &configured, err
 }
 
 // Start makes an instance that runs the listeners natively, with no sandbox

@@ -10,7 +10,7 @@ import (
 var (
 	// current is the one transaction of this instance.
 	current Tx
-	// described keeps the manifest alive while the host reads it.
+	// described keeps what a span points to alive while the host reads it.
 	described []byte
 )
 
@@ -22,7 +22,7 @@ func refuel()
 func exchange(request *byte, requestLen uint32, answer *byte, answerCap uint32) int32
 
 // Linters do not know that the host calls the exports.
-var _, _, _ = describe, reserve, handle
+var _, _, _, _ = describe, configure, reserve, handle
 
 type link struct{}
 
@@ -39,6 +39,16 @@ func describe() uint64 {
 	// The linker drops an import that nothing calls.
 	refuel()
 	described = program.Manifest().Encode()
+	return span(described)
+}
+
+//go:wasmexport thwonk_configure
+func configure(settingsLen uint32) uint64 {
+	if described = nil; program.configure != nil {
+		if err := program.configure(current.inbox[:settingsLen]); err != nil {
+			described = []byte(err.Error())
+		}
+	}
 	return span(described)
 }
 

@@ -55,6 +55,8 @@ type Plugin struct {
 	listeners []abi.Listener
 	functions []func(*Tx) error
 	views     []*abi.Schema
+	// configure takes the settings. It may declare listeners.
+	configure func(settings []byte) error
 	// named counts the listeners that share a default name.
 	named map[string]int
 }
@@ -77,6 +79,17 @@ func New(info Info) *Plugin { return &Plugin{info: info} }
 func Link(schema *abi.Schema) *abi.Schema {
 	program.views = append(program.views, schema)
 	return schema
+}
+
+// Configure declares what takes the plugin's settings. Generated code calls it.
+func Configure(configure func(settings []byte) error, options []Option) {
+	p := &program
+	for _, option := range options {
+		if option.plugin != nil {
+			p = option.plugin
+		}
+	}
+	p.configure = configure
 }
 
 // Manifest describes the plugin to the host.

@@ -111,6 +111,34 @@ func (m *FoundRow) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	return b
 }
 
+// RoomInfo describes an open room.
+type RoomInfo struct {
+	Name    string
+	Players uint32
+	// 0 if it has no limit.
+	Size uint32
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m RoomInfo) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 3)
+	b = abi.AppendString(b, m.Name)
+	b = abi.Append32(b, abi.Uint32, m.Players)
+	b = abi.Append32(b, abi.Uint32, m.Size)
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *RoomInfo) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	b = b[3:]
+	m.Name, b = keeper.String(b)
+	run1 := (*[10]byte)(b)
+	m.Players = abi.Load32(run1[0:])
+	m.Size = abi.Load32(run1[5:])
+	b = b[10:]
+	return b
+}
+
 // Tick is the room's heartbeat.
 type Tick struct {
 	// Counts from 1 in each room.
@@ -595,6 +623,108 @@ func (m Found) PostTo(tx *Tx, route Route) {
 func OnFound(phase Phase, listen func(*Tx, Found) error, options ...Option) Listener {
 	return Register(&typeInfoFound, phase, func(tx *Tx) error {
 		var m Found
+		m.LoadMsgpack(tx.Message(), tx.Keeper())
+		return listen(tx, m)
+	}, options)
+}
+
+// Fetched answers an HTTP request.
+type Fetched struct {
+	Tag uint64
+	// 0 if no response came.
+	Status uint16
+	Body   []byte
+	// Why there is no whole response, or empty.
+	Problem string
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m Fetched) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 4)
+	b = abi.Append64(b, abi.Uint64, m.Tag)
+	b = abi.Append16(b, abi.Uint16, m.Status)
+	b = abi.AppendBinary(b, m.Body)
+	b = abi.AppendString(b, m.Problem)
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *Fetched) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	run0 := (*[15]byte)(b)
+	m.Tag = abi.Load64(run0[3:])
+	m.Status = abi.Load16(run0[12:])
+	b = b[15:]
+	m.Body, b = abi.LoadBinary(b)
+	m.Problem, b = keeper.String(b)
+	return b
+}
+
+var typeInfoFetched = abi.TypeInfo{Name: "thwonk.Fetched", ID: 0x6dbb6f6f, Schema: systemSchema}
+
+// TypeInfo describes the type.
+func (Fetched) TypeInfo() *abi.TypeInfo { return &typeInfoFetched }
+
+// PostTo implements Message.
+func (m Fetched) PostTo(tx *Tx, route Route) {
+	tx.EndPost(m.AppendMsgpack(tx.BeginPost(route, 0x6dbb6f6f)))
+}
+
+// OnFetched declares a listener for Fetched.
+//
+//go:noinline
+func OnFetched(phase Phase, listen func(*Tx, Fetched) error, options ...Option) Listener {
+	return Register(&typeInfoFetched, phase, func(tx *Tx) error {
+		var m Fetched
+		m.LoadMsgpack(tx.Message(), tx.Keeper())
+		return listen(tx, m)
+	}, options)
+}
+
+// Rooms lists open rooms, by name.
+type Rooms struct {
+	Tag   uint64
+	Rooms []RoomInfo
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m Rooms) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 2)
+	b = abi.Append64(b, abi.Uint64, m.Tag)
+	b = abi.Append32(b, abi.Array32, uint32(len(m.Rooms)))
+	for i := range m.Rooms {
+		b = m.Rooms[i].AppendMsgpack(b)
+	}
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *Rooms) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	run0 := (*[12]byte)(b)
+	m.Tag = abi.Load64(run0[3:])
+	b = b[12:]
+	m.Rooms, b = abi.LoadList[RoomInfo](b)
+	for i := range m.Rooms {
+		b = m.Rooms[i].LoadMsgpack(b, keeper)
+	}
+	return b
+}
+
+var typeInfoRooms = abi.TypeInfo{Name: "thwonk.Rooms", ID: 0x92f91cee, Schema: systemSchema}
+
+// TypeInfo describes the type.
+func (Rooms) TypeInfo() *abi.TypeInfo { return &typeInfoRooms }
+
+// PostTo implements Message.
+func (m Rooms) PostTo(tx *Tx, route Route) {
+	tx.EndPost(m.AppendMsgpack(tx.BeginPost(route, 0x92f91cee)))
+}
+
+// OnRooms declares a listener for Rooms.
+//
+//go:noinline
+func OnRooms(phase Phase, listen func(*Tx, Rooms) error, options ...Option) Listener {
+	return Register(&typeInfoRooms, phase, func(tx *Tx) error {
+		var m Rooms
 		m.LoadMsgpack(tx.Message(), tx.Keeper())
 		return listen(tx, m)
 	}, options)

@@ -26,6 +26,8 @@ const (
 	TokenSecretFile = "token.secret"
 	// StoreFile is the SQLite database.
 	StoreFile = "store.db"
+	// BansFile lists the accounts that may not join.
+	BansFile = "bans.json"
 	// LastGoodDir holds a copy of each plugin file that last ran.
 	LastGoodDir = "last-good"
 	// CacheDir holds compiled plugins. It can be deleted.

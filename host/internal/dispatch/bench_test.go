@@ -33,7 +33,7 @@ func counting(t testing.TB, use func(submit func())) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	room, _ := r.engine.Hold(dispatch.MainRoom)
+	room, _ := r.engine.Seat(dispatch.MainRoom)
 	c := &countingClient{joined: make(chan *dispatch.Player, 1)}
 	room.Join("ann", c)
 	player, do := <-c.joined, game.Do{What: "sword"}
@@ -57,6 +57,7 @@ type countingClient struct {
 
 func (c *countingClient) Joined(p *dispatch.Player)        { c.joined <- p }
 func (c *countingClient) Deliver(*dispatch.Output)         { c.delivered++ }
+func (*countingClient) Move(*dispatch.Room)                {}
 func (*countingClient) Dismiss(dispatch.Dismissal, string) {}
 
 func TestAMessageAllocatesNothing(t *testing.T) {

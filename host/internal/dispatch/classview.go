@@ -16,6 +16,8 @@ type classView struct {
 	// same says that view and the stored layout need no conversion.
 	same  bool
 	owned bool
+	// granted marks the fields that a plugin which does not own it may write.
+	granted []bool
 	// storable has a bit for each field that can be changed in place.
 	storable uint64
 	places   []place
@@ -51,7 +53,14 @@ func newClassView(class *world.Class, view *registry.Type, owned bool) *classVie
 }
 
 func (c *classView) notOwned() error {
-	return fmt.Errorf("it may read %s but not change it: emit a message to the plugin that owns it", c.view.Name)
+	return fmt.Errorf("it may read %s but not change it: emit a message to the plugin that owns it, or have the operator grant the field", c.view.Name)
+}
+
+func (c *classView) checkWrite(field int) error {
+	if c.owned || (field < len(c.granted) && c.granted[field]) {
+		return nil
+	}
+	return c.notOwned()
 }
 
 // field checks a field's number that a guest has given.

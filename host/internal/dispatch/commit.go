@@ -33,7 +33,7 @@ func (w *Worker) commit(m *message) {
 		case abi.OpFollow:
 			s.player.look(s.viewpoint)
 		case abi.OpAsk:
-			w.askLater(m, *s)
+			w.commitOutside(s.outside)
 		case abi.OpCancel:
 			c.room.cancelSends(sendKey{s.plugin.Name, s.number})
 		case abi.OpMember:

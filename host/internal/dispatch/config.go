@@ -5,7 +5,7 @@
 // To follow a message, read player.go, cascade.go, phases.go, call.go,
 // effects.go and commit.go in that order.
 //
-// It imports abi, registry, replication, intmap, store and world.
+// It imports abi, registry, replication, fetch, intmap, store and world.
 package dispatch
 
 import (
@@ -22,6 +22,10 @@ type Config struct {
 	Limits   Limits
 	// Store is nil on a server that keeps nothing.
 	Store Store
+	// Grants is keyed by plugin, and RoomSizes by pool. Bans may be nil.
+	Grants    map[string]Grant
+	RoomSizes map[string]int
+	Bans      Bans
 	// Now is the engine's clock.
 	Now func() time.Time
 	Log *slog.Logger

@@ -46,6 +46,7 @@ func (w *Worker) hand(to *Player, out *Output, wait uint64) {
 		return
 	}
 	before := to.delayedBytes
+	to.lastWait = max(to.lastWait, wait)
 	if to.delayedBytes += len(out.Data) + letterOverhead; before > maxDelayedBytes {
 		out.Receipt.Undelivered(Offline)
 		return

@@ -27,7 +27,7 @@ type staged struct {
 	account   string
 	tracking  *Tracking
 	viewpoint func(*replication.Viewer)
-	question  *question
+	outside   func()
 	player    *Player
 }
 
@@ -66,6 +66,7 @@ var arity = [256]uint8{
 	abi.OpTrack: 7, abi.OpCancel: 2, abi.OpMember: 4,
 	abi.OpRefuse: 2, abi.OpVeto: 2, abi.OpPanic: 2,
 	abi.OpGet: 4, abi.OpFind: 4, abi.OpEnsure: 4, abi.OpCreate: 4, abi.OpScan: 4, abi.OpPlayers: 2,
+	abi.OpExpel: 4, abi.OpFetch: 6, abi.OpMove: 3, abi.OpListRooms: 3, abi.OpDescribe: 2,
 	abi.OpAsk: 12, abi.OpAct: 5, abi.OpLink: 5, abi.OpSetOwner: 3, abi.OpShowTo: 3, abi.OpFollow: 4,
 	abi.OpBetween: 4, abi.OpNear: 4, abi.OpMembers: 4, abi.OpOwner: 2, abi.OpField: 3, abi.OpDemolish: 2,
 }
@@ -109,9 +110,17 @@ func (tx *transaction) applyFirst(operations []byte) (rest []byte, err error) {
 		err = tx.showTo(&r)
 	case abi.OpAsk:
 		err = tx.ask(&r)
+	case abi.OpExpel:
+		err = tx.expel(&r)
+	case abi.OpFetch:
+		err = tx.fetch(&r)
+	case abi.OpMove:
+		err = tx.move(&r)
+	case abi.OpListRooms:
+		err = tx.listRooms(&r)
 	case abi.OpFollow:
 		err = tx.follow(&r)
-	case abi.OpOwner, abi.OpField:
+	case abi.OpOwner, abi.OpField, abi.OpDescribe:
 		err = tx.inspect(op, &r)
 	case abi.OpPlayers:
 		for _, player := range tx.worker.cascade.room.members(tx.listener.plugin.Name, string(r.Text())) {
@@ -133,7 +142,7 @@ func (tx *transaction) applyFirst(operations []byte) (rest []byte, err error) {
 	default:
 		err = tx.post(op, &r)
 	}
-	if r.Failed || (op >= abi.OpGet && err == nil && len(r.Rest) > 0) {
+	if r.Failed || (op >= abi.OpGet && op < abi.OpExpel && err == nil && len(r.Rest) > 0) {
 		return nil, errMalformed
 	}
 	return r.Rest, err

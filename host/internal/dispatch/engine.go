@@ -40,6 +40,9 @@ type Engine struct {
 	rooms    map[string]*Room
 	budgets  map[string]*world.Budget
 	stopping bool
+	// vacancies and lastInPool are keyed by pool.
+	vacancies  map[string]map[*Room]struct{}
+	lastInPool map[string]int
 	// closing has the worker of each room that is on its way out.
 	closing map[string]*Worker
 
@@ -53,7 +56,8 @@ type Engine struct {
 	cancel  context.CancelFunc
 	reading sync.WaitGroup
 	loads   chan struct{}
-	asking  atomic.Int64
+	// outside counts the effects that maxOutside bounds.
+	outside atomic.Int64
 	claimed claims
 	// undelivered is guarded by installing.
 	undelivered []store.Letter
@@ -62,15 +66,17 @@ type Engine struct {
 // New starts an engine with no plugins and the room main.
 func New(config Config) (*Engine, error) {
 	e := &Engine{
-		config:   config.withDefaults(),
-		stop:     make(chan struct{}),
-		rooms:    map[string]*Room{},
-		budgets:  map[string]*world.Budget{},
-		closing:  map[string]*Worker{},
-		accounts: directory{byName: map[string]*account{}, seed: maphash.MakeSeed()},
-		store:    config.Store,
-		loads:    make(chan struct{}, maxLoads),
-		claimed:  claims{inUse: map[string]chan struct{}{}},
+		config:     config.withDefaults(),
+		stop:       make(chan struct{}),
+		rooms:      map[string]*Room{},
+		budgets:    map[string]*world.Budget{},
+		vacancies:  map[string]map[*Room]struct{}{},
+		lastInPool: map[string]int{},
+		closing:    map[string]*Worker{},
+		accounts:   directory{byName: map[string]*account{}, seed: maphash.MakeSeed()},
+		store:      config.Store,
+		loads:      make(chan struct{}, maxLoads),
+		claimed:    claims{inUse: map[string]chan struct{}{}},
 	}
 	e.started = e.config.Now()
 	types := registry.New()

@@ -149,7 +149,7 @@ func TestTrappedInstanceIsReplacedWithoutHoldingTheWorker(t *testing.T) {
 func FuzzEffects(f *testing.F) {
 	note := game.Note{Text: "x"}
 	item := []any{abi.IDOf("game.Item"), "", "key"}
-	for op := range abi.OpPlayers + 1 {
+	for op := range abi.OpListRooms + 1 {
 		for _, arguments := range [][]any{
 			{note.TypeInfo().ID, "ann", 1000000, []any{"x"}}, {1, 0, 5}, {1}, {"name"}, {0, true}, item,
 			{1, 1, 1, 1, true, false}, {"group", "ann", true},

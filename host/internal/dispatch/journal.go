@@ -48,9 +48,8 @@ type ledger struct {
 	store.Changes
 	objects []world.Change
 	// spaces lists those with changes that are not lazy.
-	spaces  []*world.Space
-	keys    []*idempotencyKey
-	queries []func()
+	spaces []*world.Space
+	keys   []*idempotencyKey
 }
 
 // depend notes that the running call has seen a space's persistent state.
@@ -221,9 +220,6 @@ func (w *Worker) conclude() {
 	// Parcels go last, so that what they lead to cannot overtake this output.
 	for _, p := range c.departures {
 		w.ship(p)
-	}
-	for _, ask := range l.queries {
-		ask()
 	}
 	c.departures, c.durable, c.eventful = reuse(c.departures), false, false
 	*l = ledger{

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/internal/intmap"
@@ -43,6 +44,7 @@ type route struct {
 type linked struct {
 	*Plugin
 	index     int
+	grant     Grant
 	budget    *world.Budget
 	listeners []*listener
 	classes   map[abi.TypeID]*classView
@@ -92,7 +94,7 @@ func (e *Engine) Link(types *registry.Registry, plugins []*Plugin, order []strin
 	plugins = slices.SortedFunc(slices.Values(plugins), func(a, b *Plugin) int { return cmp.Compare(a.Name, b.Name) })
 	byRoute := map[*route][]*listener{}
 	for i, plugin := range plugins {
-		p := &linked{Plugin: plugin, index: i, budget: e.budget(plugin.Name), classes: map[abi.TypeID]*classView{}}
+		p := &linked{Plugin: plugin, index: i, grant: e.config.Grants[plugin.Name], budget: e.budget(plugin.Name), classes: map[abi.TypeID]*classView{}}
 		b.plugins = append(b.plugins, p)
 		if err := b.linkViews(p); err != nil {
 			return nil, fmt.Errorf("plugin %s (%s) was built for other types than the server has; rebuild it: %w", p.Name, p.File, err)
@@ -147,6 +149,7 @@ func (b *Build) linkViews(p *linked) error {
 			if live.IsClass {
 				live = b.classes[live.ID].Layout
 				p.classes[live.ID] = newClassView(b.classes[live.ID].Class, view, schema == p.Schema)
+				p.classes[live.ID].granted = p.grant.writes(view)
 			}
 			if err := registry.Agree(view, live); err != nil {
 				return err
@@ -164,6 +167,9 @@ func (b *Build) linkListener(p *linked, index int) (*listener, *route, error) {
 	live := p.live(b.Types, l.Type)
 	if live == nil {
 		return l, nil, nil
+	}
+	if err := checkFields(declared, live); err != nil {
+		return nil, nil, err
 	}
 	if live.IsClass {
 		r, err := b.watch(l, b.classes[live.ID].Class)
@@ -213,4 +219,20 @@ func (b *Build) relink(old []*listener) []*listener {
 		}
 	}
 	return current
+}
+
+// checkFields confirms that a listener's type has the fields that it relies on.
+// A path such as "spot.x" leads into structs.
+func checkFields(l *abi.Listener, typ *registry.Type) error {
+	for _, path := range l.Fields {
+		shape := typ.Body
+		for name := range strings.SplitSeq(path, ".") {
+			i := slices.IndexFunc(shape.Fields, func(f *registry.Field) bool { return f.Name == name && !f.Retired })
+			if i < 0 {
+				return fmt.Errorf("%s has no field %.200q", typ.Name, path)
+			}
+			shape = shape.Fields[i].Shape
+		}
+	}
+	return nil
 }

@@ -139,5 +139,5 @@ func (w *Worker) loadAccount(a *account) {
 
 func (p *Player) neverSeated() {
 	p.client.Dismiss(Shutdown, loadFailedText)
-	p.room.Release()
+	p.room.Unseat()
 }

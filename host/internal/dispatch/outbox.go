@@ -47,7 +47,7 @@ type posted struct {
 	// wait and after are the epochs that must be durable first.
 	wait, after uint64
 
-	// settled gives the operator an answer, in place of any player.
+	// settled, in place of any player, answers the operator or acts on the world outside.
 	settled func()
 }
 

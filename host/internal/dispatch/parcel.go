@@ -97,6 +97,10 @@ func (w *Worker) open(room *Room, a *account, p *parcel) {
 		w.abandon(room, p, "its plugin or its room has gone")
 		return
 	}
+	if player := p.player; p.errand == runAll && player != nil && player.room == room && player.seated {
+		// What its handler sent the client from afar comes first.
+		w.deliverMailOf(player.account, never)
+	}
 	m := w.beginParcel(room, a, p)
 	if m.route = route; route.typ != was {
 		m.data = registry.Adapt(nil, was.Body, route.typ.Body, p.data)

@@ -18,6 +18,9 @@ type Client interface {
 	Joined(player *Player)
 	// Deliver hands over a message. out is valid during the call only.
 	Deliver(out *Output)
+	// Move ends the stay, with a seat in another room for the client to Join.
+	// Joined then comes again, on that room's worker.
+	Move(to *Room)
 	// Dismiss is the last call, unless the client left first. It may come in
 	// place of Joined.
 	Dismiss(why Dismissal, text string)
@@ -51,6 +54,7 @@ type Player struct {
 	away atomic.Int32
 	// laneWaits is the epoch that each lane is held until.
 	laneWaits    [registry.MaxLane + 1]uint64
+	lastWait     uint64
 	delayedBytes int
 	// envelope is that of the messages which the client sends, encoded once.
 	envelope []byte
@@ -58,7 +62,7 @@ type Player struct {
 }
 
 // Join seats an account, which CheckName has passed, in the room. It takes over
-// one hold on the room. If the account is already in a room, that stay ends
+// one Seat. If the account is already in a room, that stay ends
 // first. The client hears of the outcome later.
 func (r *Room) Join(account string, client Client) {
 	p := &Player{Account: account, room: r, client: client}
@@ -76,6 +80,12 @@ func (p *Player) seat(a *account) {
 	if a.strikes.count(w.uptime) >= maxStrikes {
 		p.turnAway(Faulty, tooManyFaults)
 		return
+	}
+	if bans := w.engine.config.Bans; bans != nil {
+		if reason, banned := bans.Banned(p.Account, w.now); banned {
+			p.turnAway(Denied, reason)
+			return
+		}
 	}
 	if room.byAccount == nil {
 		room.byAccount = map[string]*Player{}
@@ -209,5 +219,5 @@ func (p *Player) vacate() {
 		room.leaveGroup(key, p)
 	}
 	w.engine.accounts.move(p.account, w.engine.accounts.offlineHolder(p.Account))
-	room.Release()
+	room.Unseat()
 }

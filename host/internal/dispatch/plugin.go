@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/internal/world"
@@ -29,6 +30,8 @@ type Plugin struct {
 	// views is the schemas that the plugin was built with, by name.
 	views  map[string]*registry.Schema
 	health []health
+	// fetching counts its HTTP requests that are under way.
+	fetching atomic.Int32
 }
 
 // NewPlugin checks what can be checked of a program on its own.

@@ -10,12 +10,8 @@ import (
 	"github.com/thwonk-host/thwonk/host/registry"
 )
 
-const (
-	// maxAsking bounds the queries that wait for the store.
-	maxAsking = 10_000
-	// maxFound is the most rows in one answer.
-	maxFound = 1000
-)
+// maxFound is the most rows in one answer.
+const maxFound = 1000
 
 // question is a plugin's query of all rooms and accounts.
 type question struct {
@@ -66,13 +62,16 @@ func (tx *transaction) ask(r *abi.Reader) error {
 	if err != nil {
 		return err
 	}
-	if tx.emits++; tx.worker.engine.asking.Load()+int64(tx.emits) > maxAsking {
-		return fmt.Errorf("over %d queries are waiting for the store", maxAsking)
-	}
-	if err := tx.worker.checkRoomFor(tx.emits, tx.message, foundType); err != nil {
-		return err
-	}
-	return tx.stage(staged{op: abi.OpAsk, number: tag, question: q})
+	e, plugin := tx.worker.engine, tx.listener.plugin.Name
+	return tx.askLater(foundType, tag, func() []byte {
+		e.loads <- struct{}{}
+		rows, count, err := q.put(e)
+		<-e.loads
+		if err != nil && e.ctx.Err() == nil {
+			e.config.Log.Error("a query of the store failed", "plugin", plugin, "class", class.view.Name, "error", err)
+		}
+		return q.found(tag, rows, count, err != nil)
+	})
 }
 
 func (c *classView) searchable(number uint64) (int, *registry.Field, error) {
@@ -81,29 +80,6 @@ func (c *classView) searchable(number uint64) (int, *registry.Field, error) {
 		err = fmt.Errorf(`%s.%s has no index: give it index="true"`, c.view.Name, field.Name)
 	}
 	return index, field, err
-}
-
-// askLater has the store answer once the cascade's own changes are with it.
-func (w *Worker) askLater(parent *message, s staged) {
-	c, e := &w.cascade, w.engine
-	p := &parcel{to: c.returnAddress(s.account), message: message{
-		route: w.build.route(foundType.ID), only: s.plugin.Name,
-		envelope: envelope{account: s.account, cause: parent.cause, tag: s.number},
-	}}
-	e.asking.Add(1)
-	c.eventful, c.ledger.queries = true, append(c.ledger.queries, func() {
-		e.reading.Go(func() {
-			e.loads <- struct{}{}
-			rows, count, err := s.question.put(e)
-			<-e.loads
-			if err != nil && e.ctx.Err() == nil {
-				e.config.Log.Error("a query of the store failed", "plugin", s.plugin.Name, "class", s.question.class.view.Name, "error", err)
-			}
-			p.data = s.question.found(s.number, rows, count, err != nil)
-			w.ship(p)
-			e.asking.Add(-1)
-		})
-	})
 }
 
 func (q *question) put(e *Engine) ([]store.Row, int, error) {

@@ -166,13 +166,18 @@ func (c *client) Deliver(out *dispatch.Output) {
 	}
 }
 
+func (c *client) Move(to *dispatch.Room) {
+	c.worker = to.Worker()
+	to.Join(c.account, c)
+}
+
 func (c *client) Dismiss(_ dispatch.Dismissal, text string) {
 	c.rig.note(c.account, "dismissed:", text)
 }
 
 func (r *rig) join(account, name string) *client {
 	r.Helper()
-	room, err := r.engine.Hold(name)
+	room, err := r.engine.Seat(name)
 	if err != nil {
 		r.Fatal(err)
 	}

@@ -19,8 +19,9 @@ type Room struct {
 	// Name is empty for a worker's holder of offline accounts.
 	Name   string
 	worker *Worker
-	// holds counts who keeps the room open. It is guarded by engine.mu.
-	holds int
+	// holds counts who keeps the room open, and seats the players among them.
+	// Both are guarded by engine.mu.
+	holds, seats int
 
 	place int // in worker.rooms
 	world world.World
@@ -71,11 +72,15 @@ func CheckName(what, name string) error {
 // Hold opens the named room if need be, and keeps it open until Release. It
 // may be called from any goroutine.
 func (e *Engine) Hold(name string) (*Room, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.hold(name)
+}
+
+func (e *Engine) hold(name string) (*Room, error) {
 	if err := CheckName("room name", name); err != nil {
 		return nil, err
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
 	room := e.rooms[name]
 	if e.stopping {
 		return nil, ErrClosed

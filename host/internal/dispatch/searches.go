@@ -138,6 +138,11 @@ func (tx *transaction) inspect(op abi.Op, r *abi.Reader) error {
 	if err != nil {
 		return err
 	}
+	if op == abi.OpDescribe {
+		tx.merged = registry.Adapt(tx.merged[:0], class.Layout.Body, class.Live.Body, object.Row(class.Layout))
+		tx.answer = class.Live.Body.Named(tx.answer, tx.merged)
+		return nil
+	}
 	if op == abi.OpOwner {
 		tx.answer = abi.AppendString(tx.answer, object.Owner())
 		return nil

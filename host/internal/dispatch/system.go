@@ -20,6 +20,8 @@ var (
 	undeliveredType = registry.System().Type("thwonk.Undelivered")
 	changedType     = registry.System().Type("thwonk.Changed")
 	foundType       = registry.System().Type("thwonk.Found")
+	fetchedType     = registry.System().Type("thwonk.Fetched")
+	roomsType       = registry.System().Type("thwonk.Rooms")
 )
 
 // Refusal says why a message came to nothing. The values are those of the

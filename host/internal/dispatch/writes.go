@@ -31,8 +31,8 @@ func (tx *transaction) store(operations []byte) (rest []byte, err error) {
 		return rest[length:], nil
 	}
 	object, class := tx.offered, tx.offeredClass
-	if id := abi.Load64(head[abi.ObjectID:]); len(tx.call.Offer) == 0 || object.ID != id || !class.owned || object.Dead() {
-		if object, class, err = tx.writable(id); err != nil {
+	if id := abi.Load64(head[abi.ObjectID:]); len(tx.call.Offer) == 0 || object.ID != id || object.Dead() {
+		if object, class, err = tx.readable(id); err != nil {
 			return nil, err
 		}
 		object.Bytes(class.Layout)
@@ -42,6 +42,9 @@ func (tx *transaction) store(operations []byte) (rest []byte, err error) {
 	}
 	for ; changed != 0; changed &= changed - 1 {
 		index := bits.TrailingZeros64(changed)
+		if !class.owned && class.checkWrite(index) != nil {
+			return nil, class.notOwned()
+		}
 		p := &class.places[index]
 		if uint64(p.end) > abi.ObjectHeadSize+length {
 			return nil, errMalformed
@@ -66,11 +69,14 @@ func (c *classView) fieldError(index int, err error) error {
 }
 
 func (tx *transaction) write(r *abi.Reader) error {
-	object, class, err := tx.writable(r.Uint())
+	object, class, err := tx.readable(r.Uint())
 	if err != nil {
 		return err
 	}
 	index, field, err := class.field(r.Uint())
+	if err == nil {
+		err = class.checkWrite(index)
+	}
 	if err != nil {
 		return err
 	}

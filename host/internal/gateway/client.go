@@ -36,6 +36,8 @@ type client struct {
 	acceptBy transport.Time
 	// player is nil before the join is complete, and once the stay has ended.
 	player *dispatch.Player
+	// moving says that it has a seat in room, and has yet to go there.
+	moving bool
 	// busy says that the client is in hub.busy.
 	busy     bool
 	finished bool
@@ -84,7 +86,7 @@ func (c *client) join() {
 		c.end(session.CodeShutdown, stoppingText)
 	}
 	if c.finished || c.farewell != nil || c.conn.Err() != nil && c.conn.Unread() == 0 {
-		c.room.Release()
+		c.room.Unseat()
 		return
 	}
 	c.room.Join(c.account, c)
@@ -129,6 +131,10 @@ func (c *client) serve(now transport.Time) (again bool, due transport.Time) {
 	due = transport.Never
 	switch {
 	case c.farewell != nil || c.cutOff():
+	case c.moving && c.conn.Err() == nil:
+		return c.depart(now)
+	case c.moving:
+		c.end(transport.CodeNormal, "")
 	case c.acceptBy != 0:
 		due = c.awaitAcceptance(now)
 	case c.player != nil:
@@ -174,8 +180,8 @@ func (c *client) finish() {
 	c.conn.Close(c.farewell.Code, c.farewell.Text)
 	c.finished = true
 	c.held.discard()
-	if c.acceptBy != 0 {
-		c.room.Release()
+	if c.acceptBy != 0 || c.moving {
+		c.room.Unseat()
 	}
 	c.hub.gateway.seats.free(c.account)
 	delete(c.hub.clients, c)

@@ -38,9 +38,7 @@ func (h *hub) Receive(time.Time) {
 	for event := range h.transport.Events() {
 		switch c := event.Conn.Data.(*client); event.Kind {
 		case transport.Arrived:
-			h.clients[c] = struct{}{}
-			c.acceptBy = now.Add(acceptPatience * h.gateway.config.Transport.AdmitTimeout)
-			c.attend()
+			h.arrive(c, now)
 		case transport.Readable, transport.Closed, transport.LinkLost, transport.Resumed:
 			c.attend()
 		}

@@ -95,7 +95,7 @@ func (g *Gateway) signIn(conn *transport.Conn, payload []byte) (*client, transpo
 	if !g.seats.take(account) {
 		return nil, session.CodeFull, fmt.Errorf("the server has its limit of %d players: try again later", g.config.MaxPlayers)
 	}
-	room, err := g.engine.Hold(name)
+	room, err := g.engine.Seat(name)
 	if err != nil {
 		g.seats.free(account)
 		return nil, session.CodeFull, err

@@ -27,6 +27,8 @@ type Config struct {
 	// MaxFileBytes bounds each file.
 	MaxFileBytes int
 	Native       []abi.Program
+	// NativeSettings is TOML, by plugin name.
+	NativeSettings map[string]string
 	// Order is the operator's order of plugins.
 	Order  []string
 	Engine *dispatch.Engine
@@ -54,7 +56,7 @@ func Load(config Config) (*Loader, error) {
 	l := &Loader{Config: config, sources: map[string]*source{}}
 	for i, program := range l.Native {
 		name := fmt.Sprintf("native plugin %d", i+1)
-		plugin, err := dispatch.NewPlugin(name, program)
+		plugin, err := Prepare(program.Manifest().Name, program, []byte(l.NativeSettings[program.Manifest().Name]))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}

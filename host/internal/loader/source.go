@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/thwonk-host/thwonk/host/internal/datadir"
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/internal/sandbox"
 	"github.com/thwonk-host/thwonk/host/registry"
@@ -30,11 +29,12 @@ type source struct {
 	name   string
 	native bool
 
-	stat   fs.FileInfo
+	// stats describes the file and its settings, either of which may be nil.
+	stats  [2]fs.FileInfo
 	readAt time.Time
 	hash   [sha256.Size]byte
-	// goneAt is when the file was first missed.
-	goneAt time.Time
+	// goneAt is when the file was first missed, and settingsGoneAt its settings.
+	goneAt, settingsGoneAt time.Time
 
 	// latest is what the file holds now, unless broken says why that is unusable.
 	latest *version
@@ -50,9 +50,27 @@ type version struct {
 	plugin *dispatch.Plugin
 	schema *registry.Schema
 	module *sandbox.Module
-	// content is held until it has been saved as the last good copy.
-	content []byte
+	// files is held until it has been saved as the last good copy.
+	files *files
 }
+
+// files is the content of a source and of its settings, which change as a pair.
+type files struct{ code, settings []byte }
+
+func (f *files) hash() [sha256.Size]byte {
+	code, settings := sha256.Sum256(f.code), sha256.Sum256(f.settings)
+	return sha256.Sum256(append(code[:], settings[:]...))
+}
+
+func (l *Loader) readFiles(path string) (f *files, err error) {
+	f = new(files)
+	if f.code, err = ReadFile(path, l.MaxFileBytes); err == nil && !isSchema(path) {
+		f.settings, err = ReadSettings(path)
+	}
+	return f, err
+}
+
+func isSchema(path string) bool { return strings.EqualFold(filepath.Ext(path), ".xml") }
 
 // claim is the name that no two files may share.
 func (v *version) claim() string {
@@ -96,8 +114,14 @@ func (l *Loader) scan(hinted map[string]bool) (changed bool, err error) {
 		}
 		s := l.sources[name]
 		present[name], changed, s.goneAt = true, changed || !s.goneAt.IsZero(), time.Time{}
-		if err != nil || hinted[name] || !s.unchanged(stat) {
-			changed = l.read(s, stat) || changed
+		// A plugin need have no settings.
+		settings, _ := os.Stat(filepath.Join(l.Dir, SettingsPath(name)))
+		if settings == nil && s.stats[1] != nil && !s.settingsGone() {
+			continue
+		}
+		s.settingsGoneAt = time.Time{}
+		if err != nil || hinted[name] || hinted[SettingsPath(name)] || !s.unchanged(0, stat) || !s.unchanged(1, settings) {
+			changed = l.read(s, [...]fs.FileInfo{stat, settings}) || changed
 		}
 	}
 	for name, s := range l.sources {
@@ -111,22 +135,35 @@ func (l *Loader) scan(hinted map[string]bool) (changed bool, err error) {
 	return changed, nil
 }
 
-func (s *source) unchanged(stat fs.FileInfo) bool {
-	return s.stat != nil && os.SameFile(s.stat, stat) && s.stat.Size() == stat.Size() &&
-		s.stat.ModTime().Equal(stat.ModTime()) && s.readAt.Sub(stat.ModTime()).Abs() > coarsestClock
+func (s *source) unchanged(which int, stat fs.FileInfo) bool {
+	old := s.stats[which]
+	if old == nil || stat == nil {
+		return which == 1 && old == stat
+	}
+	return os.SameFile(old, stat) && old.Size() == stat.Size() &&
+		old.ModTime().Equal(stat.ModTime()) && s.readAt.Sub(stat.ModTime()).Abs() > coarsestClock
+}
+
+// settingsGone gives an editor that removes a file before writing it the same
+// grace as the plugin's own file has.
+func (s *source) settingsGone() bool {
+	if s.settingsGoneAt.IsZero() {
+		s.settingsGoneAt = time.Now()
+	}
+	return time.Since(s.settingsGoneAt) >= removalGrace
 }
 
 // removed reports whether the file has been away for good.
 func (s *source) removed() bool { return !s.goneAt.IsZero() && time.Since(s.goneAt) >= removalGrace }
 
 // read brings s.latest up to date and reports whether the content has changed.
-func (l *Loader) read(s *source, stat fs.FileInfo) bool {
+func (l *Loader) read(s *source, stats [2]fs.FileInfo) bool {
 	path := filepath.Join(l.Dir, s.name)
-	s.stat, s.readAt = stat, time.Now()
-	content, err := ReadFile(path, l.MaxFileBytes)
-	hash := sha256.Sum256(content)
+	s.stats, s.readAt = stats, time.Now()
+	content, err := l.readFiles(path)
+	hash := content.hash()
 	if err != nil {
-		s.stat, hash = nil, sha256.Sum256([]byte(err.Error()))
+		s.stats[0], hash = nil, sha256.Sum256([]byte(err.Error()))
 	}
 	if hash == s.hash {
 		return false
@@ -156,66 +193,31 @@ func ReadFile(path string, limit int) ([]byte, error) {
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
 	if len(content) > limit {
-		return nil, fmt.Errorf("the file is over %d bytes: shrink it, or raise limits.module_mib", limit)
+		return nil, fmt.Errorf("the file is over %d bytes: shrink it or, for a plugin, raise limits.module_mib", limit)
 	}
 	return content, err
 }
 
-func (l *Loader) compile(path string, content []byte) (*version, error) {
-	if strings.EqualFold(filepath.Ext(path), ".xml") {
+func (l *Loader) compile(path string, content *files) (*version, error) {
+	if isSchema(path) {
 		absolute, err := filepath.Abs(path)
 		if err != nil {
 			return nil, err
 		}
-		schema, err := registry.ParseNamed(path, filepath.Base(filepath.Dir(absolute)), content)
+		schema, err := registry.ParseNamed(path, filepath.Base(filepath.Dir(absolute)), content.code)
 		if err != nil {
 			return nil, err
 		}
-		return &version{schema: schema, content: content}, nil
+		return &version{schema: schema, files: content}, nil
 	}
-	module, err := l.Sandbox.Compile(content)
+	module, err := l.Sandbox.Compile(content.code)
 	if err != nil {
 		return nil, err
 	}
-	plugin, err := dispatch.NewPlugin(path, module)
+	plugin, err := Prepare(path, module, content.settings)
 	if err != nil {
 		module.Close()
 		return nil, err
 	}
-	return &version{plugin: plugin, schema: plugin.Schema, module: module, content: content}, nil
-}
-
-// lastGood returns the copy of a file that last ran, or nil.
-func (l *Loader) lastGood(s *source) *version {
-	if l.LastGoodDir == "" || s.native {
-		return nil
-	}
-	content, err := os.ReadFile(filepath.Join(l.LastGoodDir, s.name))
-	if err != nil || sha256.Sum256(content) == s.hash {
-		return nil
-	}
-	v, err := l.compile(filepath.Join(l.Dir, s.name), content)
-	if err != nil {
-		l.Log.Warn("the last good copy is unusable", "file", s.name, "error", err)
-	}
-	return v
-}
-
-func (l *Loader) saveLastGood(s *source) {
-	if content := s.running.content; content != nil && l.LastGoodDir != "" {
-		if err := datadir.Write(filepath.Join(l.LastGoodDir, s.name), content); err != nil {
-			l.Log.Warn("no last good copy could be kept", "file", s.name, "error", err)
-		}
-	}
-	s.running.content = nil
-}
-
-// forgetLastGood drops the copies of files that the operator has removed.
-func (l *Loader) forgetLastGood() {
-	entries, _ := os.ReadDir(l.LastGoodDir)
-	for _, entry := range entries {
-		if l.sources[entry.Name()] == nil && os.Remove(filepath.Join(l.LastGoodDir, entry.Name())) == nil {
-			l.Log.Info("removed from the plugins folder", "file", entry.Name())
-		}
-	}
+	return &version{plugin: plugin, schema: plugin.Schema, module: module, files: content}, nil
 }

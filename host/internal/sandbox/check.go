@@ -63,6 +63,9 @@ func checkExports(m *meter.Module) error {
 	if initialize != "" && initialize != "() -> ()" {
 		return fmt.Errorf("the export %s is %s; it must be () -> ()", abi.ExportInitialize, initialize)
 	}
+	if configure := m.Exports[abi.ExportConfigure]; configure != "" && configure != "(i32) -> (i64)" {
+		return fmt.Errorf("the export %s is %s; it must be (i32) -> (i64)", abi.ExportConfigure, configure)
+	}
 	for _, want := range requiredExports {
 		switch got := m.Exports[want.name]; got {
 		case want.typ:

@@ -17,6 +17,9 @@ import (
 // minInboxBytes spares most instances a second reserve.
 const minInboxBytes = 4096
 
+// maxRefusalBytes bounds what a plugin says of its settings.
+const maxRefusalBytes = 2048
+
 var errUnusable = errors.New("the instance has failed or been closed: start another")
 
 // instance is one running copy of a plugin. It implements abi.Guest.
@@ -87,16 +90,37 @@ func (in *instance) initialize() (manifest []byte, err error) {
 	}
 	in.gauge = in.wasm.ExportedGlobal(meter.ExportGauge).(api.MutableGlobal)
 	in.checkpoint(0)
-	for _, name := range []string{meter.ExportStart, abi.ExportInitialize, abi.ExportDescribe} {
-		if function := in.wasm.ExportedFunction(name); function != nil {
-			if err := function.CallWithStack(in, in.stack[:]); err != nil {
-				return nil, err
-			}
+	in.reserve = in.wasm.ExportedFunction(abi.ExportReserve)
+	for _, name := range []string{meter.ExportStart, abi.ExportInitialize, abi.ExportConfigure, abi.ExportDescribe} {
+		switch function := in.wasm.ExportedFunction(name); {
+		case function == nil:
+		case name != abi.ExportConfigure:
+			err = function.CallWithStack(in, in.stack[:])
+		case in.module.settings != nil:
+			err = in.configure(function)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
-	in.reserve = in.wasm.ExportedFunction(abi.ExportReserve)
 	in.handle = in.wasm.ExportedFunction(abi.ExportHandle)
 	return in.memory.view(uint32(in.stack[0]>>32), uint64(uint32(in.stack[0])))
+}
+
+func (in *instance) configure(function api.Function) error {
+	settings := in.module.settings
+	if err := in.growInbox(len(settings)); err != nil {
+		return err
+	}
+	in.stack[0] = uint64(copy(in.inbox, settings))
+	if err := function.CallWithStack(in, in.stack[:]); err != nil {
+		return err
+	}
+	refusal, err := in.memory.view(uint32(in.stack[0]>>32), uint64(uint32(in.stack[0])))
+	if len(refusal) > 0 {
+		return fault("refuses its settings: " + printable(string(refusal), maxRefusalBytes))
+	}
+	return err
 }
 
 // Handle runs one listener.

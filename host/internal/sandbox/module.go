@@ -15,6 +15,8 @@ type Module struct {
 	code     wazero.CompiledModule
 	manifest *abi.Manifest
 	log      *pluginLog
+	// settings is nil until Configure.
+	settings []byte
 	// initialBytes is the size at which memory starts.
 	initialBytes uint64
 	// startedSlowly says that the spare's start-up outlasted one call's deadline.
@@ -45,6 +47,15 @@ func (m *Module) Start(slow func()) (abi.Guest, error) {
 		return nil, err
 	}
 	return in, nil
+}
+
+// Configure implements abi.Configurable. It must come before any Start.
+func (m *Module) Configure(settings []byte) (abi.Program, error) {
+	if spare := m.swapSpare(nil); spare != nil {
+		spare.Close()
+	}
+	m.settings = settings
+	return m, m.describe()
 }
 
 // describe reads the manifest from a first instance.

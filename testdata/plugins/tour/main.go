@@ -2,6 +2,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -68,6 +69,16 @@ var tries = map[string]func(tx *plugin.Tx, text string) any{
 
 func init() {
 	plugin.Declare(plugin.Info{Schema: Schema})
+	OnSettings(func(settings Settings) error {
+		if settings.Greeting == "" {
+			return errors.New("say something")
+		}
+		tries["greet"] = func(*plugin.Tx, string) any { return settings.Greeting }
+		if settings.Listen != "" {
+			plugin.On(settings.Listen, plugin.Observe, func(*plugin.Tx, plugin.Dynamic) error { return nil })
+		}
+		return nil
+	})
 	OnTry(plugin.Handle, func(tx *plugin.Tx, try Try) error {
 		tx.Reply(Result{Text: fmt.Sprint(tries[try.What](tx, try.Text))})
 		return nil

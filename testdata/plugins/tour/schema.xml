@@ -1,4 +1,8 @@
 <schema name="tour">
+  <struct name="Settings">
+    <field name="greeting" type="string" default="hello"/>
+    <field name="listen" type="string"/>
+  </struct>
   <message name="Try" from="client" reply="Result">
     <field name="what" type="string"/>
     <field name="text" type="string"/>

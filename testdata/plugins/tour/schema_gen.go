@@ -10,7 +10,45 @@ import (
 )
 
 // Schema is the schema that this file was generated from.
-var Schema = plugin.Link(&abi.Schema{Name: "tour", Text: `<schema name="tour"><message name="Try" reply="Result" from="client"><field name="what" type="string"/><field name="text" type="string"/></message><message name="Result"><field name="text" type="string"/></message><class name="Row" key="n"><field name="n" type="int32"/><field name="text" type="string"/><field name="visits" type="int32"/></class><class name="Mote" position="at"><group name="motion" to="near"><field name="at" type="vec2" precision="0.01"/><field name="speed" type="vec2" precision="0.01"/></group></class></schema>`})
+var Schema = plugin.Link(&abi.Schema{Name: "tour", Text: `<schema name="tour"><struct name="Settings"><field name="greeting" type="string" default="hello"/><field name="listen" type="string"/></struct><message name="Try" reply="Result" from="client"><field name="what" type="string"/><field name="text" type="string"/></message><message name="Result"><field name="text" type="string"/></message><class name="Row" key="n"><field name="n" type="int32"/><field name="text" type="string"/><field name="visits" type="int32"/></class><class name="Mote" position="at"><group name="motion" to="near"><field name="at" type="vec2" precision="0.01"/><field name="speed" type="vec2" precision="0.01"/></group></class></schema>`})
+
+// Settings is a struct of the schema tour.
+type Settings struct {
+	Greeting string
+	Listen   string
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m Settings) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 2)
+	b = abi.AppendString(b, m.Greeting)
+	b = abi.AppendString(b, m.Listen)
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *Settings) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	b = b[3:]
+	m.Greeting, b = keeper.String(b)
+	m.Listen, b = keeper.String(b)
+	return b
+}
+
+// DefaultSettings returns a Settings with the schema's defaults.
+func DefaultSettings() (m Settings) {
+	m.LoadMsgpack(append(abi.Append16(nil, abi.Array16, 2), "\xdb\x00\x00\x00\x05hello\xdb\x00\x00\x00\x00"...), new(abi.Keeper))
+	return m
+}
+
+// OnSettings declares the function that takes the plugin's settings, before
+// any message. It may declare listeners, and an error refuses the settings.
+func OnSettings(configure func(Settings) error, options ...plugin.Option) {
+	plugin.Configure(func(b []byte) error {
+		var settings Settings
+		settings.LoadMsgpack(b, new(abi.Keeper))
+		return configure(settings)
+	}, options)
+}
 
 // Try is a message of the schema tour.
 type Try struct {
