@@ -28,7 +28,12 @@ func newGenCommand() *cobra.Command {
 		Args:  cobra.MaximumNArgs(1),
 	}
 	verify := cmd.Flags().Bool("verify", false, "write nothing, and fail if a file is stale")
+	from := cmd.Flags().String("from", "", "take the schema from this .wasm `file`, to use its plugin's types")
+	cmd.MarkFlagsMutuallyExclusive("verify", "from")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if *from != "" {
+			return genFrom(*from, args)
+		}
 		if !*verify {
 			return gen.Generate(folderOf(args))
 		}
@@ -39,6 +44,24 @@ func newGenCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+func genFrom(path string, args []string) error {
+	if len(args) == 0 {
+		return errors.New("name a folder for the package: thwonk gen --from FILE.wasm FOLDER")
+	}
+	config, err := readSettings("")
+	if err != nil {
+		return err
+	}
+	manifest, err := host.ReadManifest(path, config.Limits)
+	if err == nil {
+		err = gen.From(manifest, args[0])
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
 }
 
 func newBuildCommand() *cobra.Command {
