@@ -9,9 +9,6 @@ import (
 // stride is how far behind the present a group of priority 1 is ranked.
 const stride = 100 * registry.MaxPriority
 
-// warmedSlots is about as many small updates as fill a packet.
-const warmedSlots = 192
-
 // backlog orders the dirty groups of a viewer whose budget does not cover them.
 // A group is ranked behind the one last sent by the inverse of its priority, and
 // keeps its rank while it waits. So each gets its share and none starves.
@@ -39,7 +36,6 @@ func (id streamID) group() int                 { return int(id & 63) }
 
 func (v *Viewer) writeUpdates(p *packer) {
 	if !v.congested {
-		p.warmed += v.warm()
 		v.dirty.sweep(func(slot uint32) bool { return v.writeUpdate(p, slot, ^uint32(0)) })
 		return
 	}
@@ -53,22 +49,6 @@ func (v *Viewer) writeUpdates(p *packer) {
 		v.present = first.rank
 		v.dropFirstRank()
 	}
-}
-
-// warm reads the entries and objects that one packet may need. Here the cache
-// misses overlap, as they cannot among the branches of encoding.
-func (v *Viewer) warm() (sum uint32) {
-	left := warmedSlots
-	for i := int(v.dirty.cursor >> 6); v.dirty.any && i < len(v.dirty.words) && left > 0; i++ {
-		for word := v.dirty.words[i]; word != 0; word &= word - 1 {
-			if e := &v.entries[i<<6+bits.TrailingZeros64(word)]; e.visible != 0 {
-				groups := e.object.groups
-				sum += groups[0].version + groups[len(groups)-1].version
-			}
-			left--
-		}
-	}
-	return sum
 }
 
 func (v *Viewer) rankDirty(slot uint32) bool {

@@ -44,9 +44,7 @@ type packer struct {
 	arena      bitWriter
 	generation uint64
 	scratch    []byte
-	// warmed only keeps the compiler from dropping the reads of Viewer.warm.
-	warmed uint32
-	chosen [registry.MaxGroups]body
+	chosen     [registry.MaxGroups]body
 }
 
 // body is a group's encoding from one base: so many bits, from a word of the arena on.
