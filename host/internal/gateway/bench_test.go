@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"fmt"
+	"math"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -9,7 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/internal/gateway"
+	"github.com/thwonk-host/thwonk/host/internal/gateway/testdata/farm"
 	"github.com/thwonk-host/thwonk/host/internal/gateway/testdata/game"
 	"github.com/thwonk-host/thwonk/host/transport"
 	"github.com/thwonk-host/thwonk/sdk/client"
@@ -121,4 +125,45 @@ func BenchmarkReload(b *testing.B) {
 			b.ReportMetric(float64(pauses[len(pauses)/2].Microseconds()), "median-pause-µs")
 		})
 	}
+}
+
+// BenchmarkSteering is a room of 50 clients in sight of each other. In an
+// operation, a thirtieth of a second, each steers and reads its mirror once.
+func BenchmarkSteering(b *testing.B) {
+	const players, rate = 50, 30
+	f := &farmRig{rig: startOn(b, gateway.Config{}, dispatch.Config{TickRate: rate})}
+	p := f.plugin()
+	plugin.OnTick(plugin.Handle, func(tx *plugin.Tx, _ plugin.Tick) error {
+		for dog := range farm.EachDog(tx) {
+			at, speed := dog.At(), dog.Speed()
+			dog.SetAt(abi.Vec2{X: at.X + speed.X/rate, Y: at.Y + speed.Y/rate})
+		}
+		return nil
+	}, plugin.In(p))
+	f.install(p)
+	var farmers []*farmer
+	for i := range players {
+		p := f.enterWith(fmt.Sprint("p", i), nil)
+		p.run(func(tx *plugin.Tx) { placeDog(tx, tx.Account(), float32(i)/10) })
+		farmers = append(farmers, p)
+	}
+	farmers[0].synced()
+	before, frames := farmers[0].Stats(), time.NewTicker(time.Second/rate)
+	defer frames.Stop()
+	b.ReportAllocs()
+	for turn := 0.0; b.Loop(); turn += 0.3 {
+		<-frames.C
+		for i, p := range farmers {
+			y, x := math.Sincos(turn + float64(i))
+			_, err := p.SendInput(farm.Steer{Speed: abi.Vec2{X: 5 * float32(x), Y: 5 * float32(y)}})
+			f.must(err)
+			if dogs := client.All[farm.DogFields](p.Mirror().At(p.ServerTime())); len(dogs) != players && turn > 3 {
+				b.Fatalf("a client sees %d dogs", len(dogs))
+			}
+		}
+	}
+	after := farmers[0].Stats()
+	b.ReportMetric(float64(after.BytesReceived-before.BytesReceived)/float64(b.N), "B-down/client/op")
+	b.ReportMetric(float64(after.PacketsReceived-before.PacketsReceived)/float64(b.N), "packets-down/client/op")
+	b.ReportMetric(float64(after.PacketsSent-before.PacketsSent)/float64(b.N), "packets-up/client/op")
 }

@@ -67,13 +67,18 @@ func (b *lockedBuffer) String() string {
 func start(t testing.TB, config gateway.Config) *rig { return startWith(t, config, dispatch.Limits{}) }
 
 func startWith(t testing.TB, config gateway.Config, limits dispatch.Limits) *rig {
+	return startOn(t, config, dispatch.Config{Limits: limits})
+}
+
+func startOn(t testing.TB, config gateway.Config, engine dispatch.Config) *rig {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	t.Cleanup(cancel)
 	r := &rig{TB: t, ctx: ctx, notes: make(chan string, 1<<15)}
 	config.Log = slog.New(slog.NewTextHandler(&r.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	config.TokenSecret = secret
 	var err error
-	r.engine, err = dispatch.New(dispatch.Config{Workers: 2, Limits: limits, Log: config.Log})
+	engine.Workers, engine.Log = 2, config.Log
+	r.engine, err = dispatch.New(engine)
 	r.must(err)
 	t.Cleanup(r.engine.Close)
 	r.gateway, err = gateway.Listen(r.engine, config)

@@ -80,6 +80,10 @@ func sampleFrames() (all []vector) {
 	message("refusal", session.KindCall, 2, registry.System().Type("thwonk.Refused"), `{"type":"demo.Buy","reason":"vetoed","text":"closed"}`)
 	add("notice", session.Frame{Kind: session.KindNotice, Type: abi.IDOf("demo.Bought"), Body: []byte("no")}.Append(nil), map[string]string{"text": "no"})
 	add("sync with the highest tag", session.Frame{Kind: session.KindSync, Tag: session.MaxTag}.Append(nil), nil)
+	done := session.Frame{Kind: session.KindCall, Tag: 1, Type: abi.IDOf("demo.Bought"), Body: []byte{0x91, 12}, Mark: 300}
+	add("reply with a mark", done.Append(nil), map[string]string{"mark": "300", "type": "demo.Bought", "data": `{"price":12}`})
+	once := session.Frame{Type: abi.IDOf("demo.Buy"), Body: []byte{0x92, 0xa0, 0}, Input: 7, Key: "order-1"}
+	add("message with an input number and a key", once.Append(nil), map[string]string{"input": "7", "key": "order-1", "type": "demo.Buy", "data": `{"item":"","count":0}`})
 	return all
 }
 
@@ -92,7 +96,8 @@ func readVectors() (v vectors) {
 
 func TestGoldenVectors(t *testing.T) {
 	if *update {
-		v := vectors{Frames: sampleFrames(), Schema: demoSchema, Malformed: []string{"", "00010203", "01", "0100aabbccdd90", "0280", "028080808080808010"}}
+		v := vectors{Frames: sampleFrames(), Schema: demoSchema, Malformed: []string{"", "00010203", "01", "0100aabbccdd90", "0280", "028080808080808010",
+			"0a01", "0a000201", "0a80808080100201", "0b010a010201", "0c000201", "0c056b"}}
 		for _, frame := range append(must(session.Publish(parse(demoSchema))), session.TypesFrame(nil)) {
 			v.Lesson = append(v.Lesson, hex.EncodeToString(frame))
 		}
@@ -130,7 +135,7 @@ func learn(frames [][]byte) (types *registry.Registry) {
 	return types
 }
 
-func TestAPublishedSchemaHasWholeMessagesAndNoFieldOfAClass(t *testing.T) {
+func TestAPublishedSchemaHasWholeMessagesAndNoFieldOutsideAGroup(t *testing.T) {
 	full := parse(`<schema name="s">
 	  <enum name="Open"><value name="a"/></enum>
 	  <enum name="Key"><value name="k"/></enum>
@@ -142,14 +147,15 @@ func TestAPublishedSchemaHasWholeMessagesAndNoFieldOfAClass(t *testing.T) {
 	    <field name="m" type="map" key="Key" of="Inner"/>
 	    <field name="s" type="string" default="&lt;/message&gt;&#10;"/>
 	  </message>
-	  <class name="Seen" was="Earlier" key="secretKey" scope="account"><field name="secretKey" type="int"/><field name="x" type="SecretStruct"/></class>
+	  <class name="Seen" was="Earlier" key="secretKey" scope="account"><field name="secretKey" type="int"/><field name="x" type="SecretStruct"/>
+	    <group name="g" to="owner"><field name="shown" type="int"/></group></class>
 	  <class name="SecretClass"><field name="y" type="string" default="secret"/></class>
 	</schema>`)
 	learnt := learn(append(must(session.Publish(full)), session.TypesFrame(nil))).ByName("s.Old")
 	if err := registry.Agree(full.Type("s.M"), learnt); err != nil || !bytes.Equal(learnt.Body.Default(), full.Type("s.M").Body.Default()) || learnt.Key != 0 {
 		t.Errorf("the message has changed (%v): %s", err, learnt.Schema.Text())
 	}
-	if text := learnt.Schema.Text(); strings.Contains(strings.ToLower(text), "secret") {
+	if text := learnt.Schema.Text(); strings.Contains(strings.ToLower(text), "secret") || !strings.Contains(text, "shown") {
 		t.Errorf("a client learns %s", text)
 	}
 }
