@@ -712,6 +712,9 @@ func WatchPurse(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin
 	return plugin.Watch(&typeInfoPurse, listen, options)
 }
 
+// ClassTypeInfo describes the class, for a client's mirror.
+func (PurseFields) ClassTypeInfo() *abi.TypeInfo { return &typeInfoPurse }
+
 // PurseFields is a copy of the fields of a Purse.
 type PurseFields struct {
 	Coins      int64
@@ -861,6 +864,9 @@ func WatchGem(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin.O
 	return plugin.Watch(&typeInfoGem, listen, options)
 }
 
+// ClassTypeInfo describes the class, for a client's mirror.
+func (GemFields) ClassTypeInfo() *abi.TypeInfo { return &typeInfoGem }
+
 // GemFields is a copy of the fields of a Gem.
 type GemFields struct {
 	Serial int64
@@ -1008,6 +1014,9 @@ var typeInfoMint = abi.TypeInfo{Name: "trade.Mint", ID: 0x4634f429, Schema: Sche
 func WatchMint(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Watch(&typeInfoMint, listen, options)
 }
+
+// ClassTypeInfo describes the class, for a client's mirror.
+func (MintFields) ClassTypeInfo() *abi.TypeInfo { return &typeInfoMint }
 
 // MintFields is a copy of the fields of a Mint.
 type MintFields struct {
