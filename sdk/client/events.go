@@ -95,7 +95,7 @@ func (c *Client) newMirror() *replication.Mirror {
 	report := func(kind EventKind, o *replication.Object) {
 		for _, h := range c.handlers.objects.all() {
 			if h.wants(o.Public) {
-				c.inbox.push(entry{kind: entryObject, event: &Event{kind, c.describe(o)}}, o.Row)
+				c.inbox.push(entry{kind: entryObject, event: &Event{kind, c.describe(o, new(space))}}, o.Row)
 				return
 			}
 		}
@@ -106,7 +106,7 @@ func (c *Client) newMirror() *replication.Mirror {
 		Remove: func(o *replication.Object) { report(Removed, o) },
 		Action: func(o *replication.Object, data []byte) {
 			if len(c.handlers.actions.all()) > 0 {
-				c.inbox.push(entry{kind: entryAction, types: c.types.Load(), event: &Event{Object: c.describe(o)}}, o.Row, data)
+				c.inbox.push(entry{kind: entryAction, types: c.types.Load(), event: &Event{Object: c.describe(o, new(space))}}, o.Row, data)
 			}
 		},
 	})

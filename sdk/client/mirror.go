@@ -39,7 +39,7 @@ func (m Mirror) Get(ref abi.Ref) (Object, bool) {
 	if o == nil {
 		return Object{}, false
 	}
-	return m.copy(o, make([]byte, len(o.Row))), true
+	return m.copy(o, new(space)), true
 }
 
 // All returns the objects in view of the class with that qualified name, or of
@@ -64,29 +64,35 @@ func (m Mirror) Input() uint64 {
 }
 
 func (m Mirror) ofClass(class abi.TypeID) []Object {
-	return m.list(func(all *replication.Mirror) []*replication.Object { return all.OfClass(class) })
+	return m.list(func(all *replication.Mirror) []*replication.Object { return slices.Clone(all.OfClass(class)) })
+}
+
+// space is what the copies of one read are cut from, so that it allocates little.
+type space struct {
+	rows   []byte
+	inputs []uint64
 }
 
 func (m Mirror) list(choose func(*replication.Mirror) []*replication.Object) []Object {
 	c := m.client
 	c.mu.Lock()
-	chosen, size := choose(c.mirror), 0
+	defer c.mu.Unlock()
+	chosen, size, fields := choose(c.mirror), 0, 0
+	slices.SortFunc(chosen, func(a, b *replication.Object) int { return cmp.Compare(a.ID, b.ID) })
 	for _, o := range chosen {
-		size += len(o.Row)
+		size, fields = size+len(o.Row), fields+c.inputsOf(o)
 	}
-	objects, space := make([]Object, len(chosen)), make([]byte, size)
+	objects, s := make([]Object, len(chosen)), space{make([]byte, 0, size), make([]uint64, 0, fields)}
 	for i, o := range chosen {
-		objects[i], space = m.copy(o, space[:len(o.Row)]), space[len(o.Row):]
+		objects[i] = m.copy(o, &s)
 	}
-	c.mu.Unlock()
-	slices.SortFunc(objects, func(a, b Object) int { return cmp.Compare(a.ID, b.ID) })
 	return objects
 }
 
-// copy puts the row in space, which is of its size.
-func (m Mirror) copy(o *replication.Object, space []byte) Object {
-	object := m.client.describe(o)
-	object.row = space[:copy(space, o.Row)]
+func (m Mirror) copy(o *replication.Object, s *space) Object {
+	object, start := m.client.describe(o, s), len(s.rows)
+	s.rows = append(s.rows, o.Row...)
+	object.row = s.rows[start:]
 	if !m.at.IsZero() {
 		for i, f := range object.fields() {
 			if parts, ok := o.Sample(i, replication.Time(m.at.UnixNano())); ok {
@@ -111,15 +117,21 @@ func appendFloats(b []byte, kind registry.Kind, parts [3]float64) []byte {
 }
 
 // describe copies all of an object but its row.
-func (c *Client) describe(o *replication.Object) Object {
-	object := Object{ID: abi.Ref(o.ID), class: o.Public, groups: o.Groups}
-	if c.lastInput != 0 {
-		object.inputs = make([]uint64, len(object.fields()))
-		for i := range object.inputs {
-			object.inputs[i] = o.Input(i)
-		}
+func (c *Client) describe(o *replication.Object, s *space) Object {
+	start, count := len(s.inputs), c.inputsOf(o)
+	s.inputs = slices.Grow(s.inputs, count)
+	for field := range count {
+		s.inputs = append(s.inputs, o.Input(field))
 	}
-	return object
+	return Object{ID: abi.Ref(o.ID), class: o.Public, groups: o.Groups, inputs: s.inputs[start:]}
+}
+
+// inputsOf returns how many input numbers an object's copy has.
+func (c *Client) inputsOf(o *replication.Object) int {
+	if c.lastInput == 0 {
+		return 0
+	}
+	return len(o.Public.Body.Fields)
 }
 
 func (c *Client) takeState(packet []byte) error {

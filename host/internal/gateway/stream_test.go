@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -285,5 +286,33 @@ func TestARequestWithAKeyCountsOnce(t *testing.T) {
 	}
 	if done, err := client.Call(r.ctx, ann.Client, bank.Do{}); err != nil || done.N != 4 {
 		t.Errorf("with no key there are %d coins: %v", done.N, err)
+	}
+}
+
+func TestNothingStarvesOnALinkThatCannotCarryItAll(t *testing.T) {
+	t.Parallel()
+	narrow := netsim.Conditions{Latency: 10 * time.Millisecond, Bandwidth: 30_000, Queue: 100 * time.Millisecond}
+	f := &farmRig{rig: start(t, gateway.Config{Transport: udp.Config{Impair: narrow}})}
+	const herd = 400
+	p := f.plugin()
+	plugin.OnTick(plugin.Handle, func(tx *plugin.Tx, _ plugin.Tick) error {
+		for tag := range int64(herd) {
+			farm.EnsureCow(tx, tag).SetWeight(time.Now().UnixNano())
+		}
+		return nil
+	}, plugin.In(p))
+	f.install(p)
+	ann := f.enterWith("ann", nil)
+	for range 3 {
+		since := time.Now().UnixNano()
+		f.eventually("every cow is weighed anew", func() bool {
+			cows := client.All[farm.CowFields](ann.Mirror())
+			return len(cows) == herd && !slices.ContainsFunc(cows, func(c client.Typed[farm.CowFields]) bool { return c.Fields.Weight < since })
+		})
+		t.Log("a round took", time.Since(time.Unix(0, since)))
+	}
+	ann.run(func(tx *plugin.Tx) { farm.MyHat(tx) })
+	if len(ann.Mirror().All("farm.Hat")) != 1 {
+		t.Error("a reply came without its state")
 	}
 }
