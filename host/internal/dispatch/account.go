@@ -154,8 +154,9 @@ func (d *directory) take(w *Worker, a *account) (l letter, holder *Room, ok bool
 	return l, a.holder, true
 }
 
-// takeJoins removes the players who are waiting for an account to load.
-func (d *directory) takeJoins(a *account) (players []*Player) {
+// takeJoins removes the players who are waiting for an account to load. If
+// nothing else is waiting, the account is forgotten.
+func (d *directory) takeJoins(a *account) (players []*Player, wanted bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	a.mail = slices.DeleteFunc(a.mail, func(l letter) bool {
@@ -165,7 +166,10 @@ func (d *directory) takeJoins(a *account) (players []*Player) {
 		}
 		return l.join != nil
 	})
-	return players
+	if len(a.mail) == 0 {
+		delete(d.byName, a.space.Account)
+	}
+	return players, len(a.mail) > 0
 }
 
 func (w *Worker) deliverMail() {
@@ -203,7 +207,7 @@ func (w *Worker) deliverMailOf(a *account, until time.Duration) {
 		}
 		w.adopt()
 		if a.state != ready {
-			if a.state == unloaded && !w.mustLoad() {
+			if a.state == unloaded && w.engine.store == nil {
 				a.state = ready
 				continue
 			}
@@ -253,7 +257,7 @@ func (w *Worker) expire(a *account) {
 		return
 	}
 	wait := a.strikes.clearAt - w.uptime
-	if !a.space.Empty() || len(a.keys) > 0 {
+	if !a.space.Empty() || len(a.keys) > 0 || a.space.Unstored > w.released {
 		wait = max(wait, a.activeAt+accountLinger-w.uptime)
 	}
 	if wait > 0 {

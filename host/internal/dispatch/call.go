@@ -27,6 +27,8 @@ type transaction struct {
 	result  result
 	rewrite []byte
 	replied bool
+	// storesTimer says that the call has set a timer that is to be stored.
+	storesTimer bool
 	// wait is the epoch of the newest persistent state that the call has seen.
 	wait uint64
 	// restart is how long the instance that the call ruined takes to replace, if that is long.
@@ -100,7 +102,7 @@ func (w *Worker) call(l *listener, m *message, account string) result {
 	tx := &w.tx
 	before, arena := tx.mark(), len(w.cascade.arena)
 	tx.listener, tx.message, tx.account = l, m, account
-	tx.effects, tx.emits, tx.timers, tx.replied = 0, 0, 0, false
+	tx.effects, tx.emits, tx.timers, tx.replied, tx.storesTimer = 0, 0, 0, false, false
 	tx.result.outcome, tx.page = passed, tx.page[:0]
 	tx.prepare()
 
@@ -118,7 +120,7 @@ func (w *Worker) call(l *listener, m *message, account string) result {
 	if tx.call.Spent != spent {
 		w.cascade.slowest = l
 	}
-	if m.answerWait = max(m.answerWait, tx.wait); tx.objects.Notable() && tx.err == nil && tx.result.outcome <= vetoed {
+	if m.answerWait = max(m.answerWait, tx.wait); (tx.objects.Notable() || tx.storesTimer) && tx.err == nil && tx.result.outcome <= vetoed {
 		if tx.err = tx.permitChanges(before.objects); !tx.storable(before.objects) {
 			tx.result = result{failed, unavailableText}
 		}

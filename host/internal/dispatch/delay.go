@@ -72,22 +72,24 @@ func (w *Worker) handNow(to *Player, out *Output) {
 // The worker takes another pass when some is released.
 func (p *Player) Delayed() bool { return p.delayedBytes > 0 }
 
-// releaseStored lets go what has been waiting for epochs that are now durable.
+// releaseStored lets go what has been waiting for epochs that are now durable,
+// and drops what waits for players who have left.
 func (w *Worker) releaseStored() {
 	if w.engine.store == nil {
 		return
 	}
 	stored := w.engine.store.Stored()
-	if stored == w.released {
+	if stored == w.released && w.forsakenBytes < slowDelayedBytes {
 		return
 	}
-	w.released = stored
+	w.released, w.forsakenBytes = stored, 0
 	for i := range w.delayed {
 		switch d := &w.delayed[i]; {
-		case d.wait > stored:
+		case d.wait > stored && (d.to == nil || d.to.seated):
 		case d.to == nil:
 			d.run()
 		default:
+			d.wait = 0
 			d.to.delayedBytes -= len(d.out.Data) + letterOverhead
 			w.handNow(d.to, &d.out)
 		}

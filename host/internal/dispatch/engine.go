@@ -45,13 +45,15 @@ type Engine struct {
 	lastInPool map[string]int
 	// closing has the worker of each room that is on its way out.
 	closing map[string]*Worker
+	// stranded has the stored parcels for each room that the limit keeps from opening.
+	stranded map[string][]*parcel
 
 	accounts directory
 	// offlineTimers counts the named timers of offline holders.
 	offlineTimers atomic.Int64
 
 	store Store
-	// ctx ends the goroutines in reading, and loads bounds them.
+	// ctx ends the goroutines in reading, and loads bounds those that load a space.
 	ctx     context.Context
 	cancel  context.CancelFunc
 	reading sync.WaitGroup
@@ -76,6 +78,7 @@ func New(config Config) (*Engine, error) {
 		accounts:   directory{byName: map[string]*account{}, seed: maphash.MakeSeed()},
 		store:      config.Store,
 		loads:      make(chan struct{}, maxLoads),
+		stranded:   map[string][]*parcel{},
 		claimed:    claims{inUse: map[string]chan struct{}{}},
 	}
 	e.started = e.config.Now()

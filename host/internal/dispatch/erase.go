@@ -30,11 +30,10 @@ func (e *Engine) Erase(ctx context.Context, name string) error {
 		a.detach()
 		a.space.Discard()
 		a.keys = nil
-		var epoch uint64
 		if e.store != nil {
-			epoch = e.store.Erase(name)
+			a.space.Unstored = e.store.Erase(name)
 		}
-		w.delay(epoch, func() { close(done) })
+		w.delay(a.space.Unstored, func() { close(done) })
 	}
 	e.accounts.post(name, erase)
 	return e.await(ctx, done)

@@ -59,14 +59,24 @@ func (tx *transaction) depend(class *classView, space *world.Space) {
 	}
 }
 
+// refusing reports whether the store is taking no new work.
+func (e *Engine) refusing() bool { return e.store != nil && e.store.Err() != nil }
+
+// dependOnAll notes that the running call may have seen any change made here.
+func (tx *transaction) dependOnAll() {
+	if tx.wait = max(tx.wait, tx.worker.lastEpoch); tx.worker.cascade.durable {
+		tx.wait = thisCascade
+	}
+}
+
 // storable reports whether the open transaction's changes could be stored. A
 // cascade that has begun to store things goes on, so that it is stored whole.
 func (tx *transaction) storable(mark int) bool {
 	w := tx.worker
-	if w.cascade.durable || w.engine.store == nil || w.engine.store.Err() == nil {
+	if w.cascade.durable || !w.engine.refusing() {
 		return true
 	}
-	ok := true
+	ok := !tx.storesTimer
 	tx.objects.Pending(mark, func(class *world.Class, mask world.Mask) {
 		ok = ok && (!class.Persistent || mask&^class.Lazy == 0)
 	})
@@ -197,10 +207,12 @@ func (w *Worker) journal() (epoch uint64) {
 func (w *Worker) conclude() {
 	c := &w.cascade
 	l := &c.ledger
-	epoch := w.lastEpoch
+	// An answer waits for its own cascade, and not for others that the worker ran.
+	var own uint64
 	if c.durable && w.engine.store != nil {
-		epoch = w.journal()
+		own = w.journal()
 	}
+	epoch := w.lastEpoch
 	resolve := func(wait *uint64) {
 		if *wait == thisCascade {
 			*wait = epoch
@@ -215,7 +227,7 @@ func (w *Worker) conclude() {
 	for i := w.resolved; i < len(w.delayed); i++ {
 		resolve(&w.delayed[i].wait)
 	}
-	w.flushOutbox(epoch)
+	w.flushOutbox(own)
 	w.resolved = len(w.delayed)
 	// Parcels go last, so that what they lead to cannot overtake this output.
 	for _, p := range c.departures {

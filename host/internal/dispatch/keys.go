@@ -53,6 +53,17 @@ func (a *account) recall(name string) *idempotencyKey {
 	return nil
 }
 
+// runOnce runs m, which begins its cascade, and stores with it the key, if there is one.
+func (w *Worker) runOnce(m *message, key *idempotencyKey) {
+	if m.key, w.cascade.keyed = key, m; key == nil || !w.engine.refusing() {
+		w.drain()
+		return
+	}
+	m.refused = &RefusedError{Type: m.route.typ.Name, Reason: Failed, Text: unavailableText}
+	w.settle(m)
+	w.drainFrom(1)
+}
+
 // keepAnswer records the answer to a message that has a key.
 func (w *Worker) keepAnswer(key *idempotencyKey, answer Answer) {
 	var encoded []byte

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"context"
 	"time"
 
 	"github.com/thwonk-host/thwonk/host/internal/store"
@@ -10,10 +11,10 @@ import (
 const (
 	// maxLoads is how many spaces are read from the store at once.
 	maxLoads = 8
-	// loadRetry is the wait after a load has failed, and loadPatience how many
-	// failures a player waits through before being turned away.
+	// loadRetry is the wait after a load has failed, and loadPatience how long
+	// a player waits before being turned away.
 	loadRetry    = time.Second
-	loadPatience = 5
+	loadPatience = 5 * time.Second
 
 	loadFailedText = "the server cannot read its store at the moment; try again"
 )
@@ -24,37 +25,52 @@ type loaded struct {
 	keys []store.Key
 }
 
-// mustLoad reports whether the store could have anything for a space.
-func (w *Worker) mustLoad() bool { return w.engine.store != nil && len(w.engine.store.Classes()) > 0 }
-
-// read loads a space off the workers, however many tries that takes. Now and
-// then it calls failing, for those who should not wait for ever.
-func (e *Engine) read(space store.Space, done func(loaded), failing func()) {
+// read loads a space off the workers, however long that takes. At each
+// loadPatience it asks whether the space is still wanted.
+func (e *Engine) read(space store.Space, done func(loaded), wanted func() bool) {
 	e.reading.Go(func() {
-		for failures := 1; ; failures++ {
-			e.loads <- struct{}{}
-			rows, keys, err := e.store.Load(e.ctx, space)
-			<-e.loads
-			if err == nil {
-				done(loaded{rows, keys})
-				return
-			}
-			if e.ctx.Err() != nil {
-				return
-			}
-			if failures%loadPatience == 0 {
-				failing()
-			}
-			if failures&(failures-1) == 0 {
-				e.config.Log.Error("cannot load from the store; trying again", "room", space.Room, "account", space.Account, "error", err)
-			}
+		ctx, cancel := context.WithCancel(e.ctx)
+		defer cancel()
+		result, patience := make(chan loaded, 1), time.NewTicker(loadPatience)
+		defer patience.Stop()
+		e.reading.Go(func() { e.keepLoading(ctx, space, result) })
+		for {
 			select {
-			case <-time.After(loadRetry):
-			case <-e.ctx.Done():
+			case l := <-result:
+				done(l)
+				return
+			case <-patience.C:
+				if !wanted() {
+					return
+				}
+			case <-ctx.Done():
 				return
 			}
 		}
 	})
+}
+
+func (e *Engine) keepLoading(ctx context.Context, space store.Space, result chan<- loaded) {
+	for failures := 1; ; failures++ {
+		select {
+		case e.loads <- struct{}{}:
+		case <-ctx.Done():
+			return
+		}
+		rows, keys, err := e.store.Load(ctx, space)
+		if <-e.loads; err == nil {
+			result <- loaded{rows, keys}
+			return
+		}
+		if failures&(failures-1) == 0 && ctx.Err() == nil {
+			e.config.Log.Error("cannot load from the store; trying again", "room", space.Room, "account", space.Account, "error", err)
+		}
+		select {
+		case <-time.After(loadRetry):
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // task is work for a room that is still loading. abort, which may be nil, is
@@ -75,11 +91,14 @@ func (r *Room) post(run, abort func()) {
 // load begins to open the room.
 func (r *Room) load() {
 	w := r.worker
-	if !w.mustLoad() {
+	if w.engine.store == nil {
 		r.open(loaded{})
 		return
 	}
-	w.engine.read(store.Space{Room: r.Name}, func(l loaded) { w.Post(func() { r.open(l) }) }, func() { w.Post(r.abortWaiting) })
+	w.engine.read(store.Space{Room: r.Name}, func(l loaded) { w.Post(func() { r.open(l) }) }, func() bool {
+		w.Post(r.abortWaiting)
+		return true
+	})
 }
 
 func (r *Room) abortWaiting() {
@@ -130,10 +149,12 @@ func (w *Worker) loadAccount(a *account) {
 			a.state = ready
 			d.relist(a)
 		})
-	}, func() {
-		for _, player := range d.takeJoins(a) {
+	}, func() bool {
+		players, wanted := d.takeJoins(a)
+		for _, player := range players {
 			player.room.worker.Post(player.neverSeated)
 		}
+		return wanted
 	})
 }
 

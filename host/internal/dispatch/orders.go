@@ -40,11 +40,17 @@ func (e *Engine) Emit(ctx context.Context, orders []Order) ([]Answer, error) {
 			close(done)
 		}
 	}
+	// firstWith has the order that each new key came with. Its repeats are not given.
+	firstWith := map[string]int{}
 	for i, order := range orders {
+		if _, repeated := firstWith[order.Key]; repeated {
+			countDown()
+			continue
+		}
 		key, spent := known[order.Key], true
 		if key == nil && order.Key != "" {
 			key, spent = &idempotencyKey{name: order.Key}, false
-			known[order.Key] = key
+			firstWith[order.Key] = i
 		}
 		e.give(order, key, spent, func(answer Answer) {
 			answer.Data = slices.Clone(answer.Data)
@@ -55,6 +61,12 @@ func (e *Engine) Emit(ctx context.Context, orders []Order) ([]Answer, error) {
 	countDown()
 	if err := e.await(ctx, done); err != nil {
 		return nil, err
+	}
+	for i, order := range orders {
+		if first, ok := firstWith[order.Key]; ok && first != i {
+			answers[i] = answers[first]
+			answers[i].Repeated = true
+		}
 	}
 	return answers, nil
 }
@@ -103,8 +115,7 @@ func (e *Engine) give(order Order, key *idempotencyKey, spent bool, settled func
 			w.repeat(m, key)
 			return
 		}
-		m.key, w.cascade.keyed = key, m
-		w.drain()
+		w.runOnce(m, key)
 	}
 	if order.Key != "" {
 		if err := CheckName("key", order.Key); err != nil {

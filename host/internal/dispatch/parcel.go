@@ -64,18 +64,49 @@ func (w *Worker) ship(p *parcel) {
 		e.accounts.post(p.to.account, letter{size: len(p.data), deliver: func(holder *Room, a *account) { holder.worker.open(holder, a, p) }})
 		return
 	}
-	room, err := e.Hold(p.to.room)
-	if err != nil {
+	// Posting under the lock puts the parcel ahead of its room's closing.
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	err := e.shipToRoom(p)
+	switch {
+	case err == nil:
+	case p.letter == 0:
 		w.log.Warn("a message could not reach its room", "type", p.route.typ.Name, "room", p.to.room, "error", err)
-		// A stored parcel stays in the store, to be tried at the next start.
-		p.letter = 0
 		w.Post(func() { w.abandon(w.offline, p, "its room could not be opened") })
-		return
+	case !e.stopping:
+		if e.stranded[p.to.room] == nil {
+			w.log.Warn("stored messages wait for their room to open", "type", p.route.typ.Name, "room", p.to.room, "error", err)
+		}
+		e.stranded[p.to.room] = append(e.stranded[p.to.room], p)
+		e.accounts.mailBytes.Add(int64(len(p.data) + letterOverhead))
 	}
-	w.postTo(room, len(p.data), func() {
-		room.worker.open(room, nil, p)
-		room.Release()
-	})
+}
+
+// shipToRoom needs e.mu held.
+func (e *Engine) shipToRoom(p *parcel) error {
+	room, err := e.hold(p.to.room)
+	if err == nil {
+		room.worker.postTo(room, len(p.data), func() {
+			room.worker.open(room, nil, p)
+			room.Release()
+		})
+	}
+	return err
+}
+
+// shipStranded gives the place of a room that has closed to one that stored
+// parcels wait for, before anyone else can take it. It needs e.mu held.
+func (e *Engine) shipStranded() {
+	for name, parcels := range e.stranded {
+		for _, p := range parcels {
+			// Only the first can fail.
+			if e.shipToRoom(p) != nil {
+				return
+			}
+			e.accounts.mailBytes.Add(-int64(len(p.data) + letterOverhead))
+		}
+		delete(e.stranded, name)
+	}
 }
 
 // postTo runs deliver in another room, counted as mail while it waits.

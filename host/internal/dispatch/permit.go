@@ -89,6 +89,7 @@ func (tx *transaction) permitTimer(s *staged) error {
 	case s.op == abi.OpEvery && (s.to == "" || time.Duration(s.number) < minTimerPeriod):
 		return fmt.Errorf("a repeating timer needs a name and a period of at least %v", minTimerPeriod)
 	}
+	tx.storesTimer = tx.storesTimer || s.route.typ.Persist
 	timers := w.cascade.room.timers[plugin.Name]
 	if s.to == "" || timers[w.cascade.room.timerKey(s)] == nil {
 		tx.timers++

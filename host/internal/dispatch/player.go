@@ -155,9 +155,10 @@ func (p *Player) SubmitOnce(key string, id abi.TypeID, payload []byte, tag uint6
 			w.repeat(m, spent)
 			return nil
 		}
-		m.key, w.cascade.keyed = &idempotencyKey{account: p.Account, name: key}, m
+		w.runOnce(m, &idempotencyKey{account: p.Account, name: key})
+	} else {
+		w.drain()
 	}
-	w.drain()
 	w.deliverMail()
 	return nil
 }
@@ -211,6 +212,7 @@ func (p *Player) dismiss(why Dismissal, text string) {
 func (p *Player) vacate() {
 	room, w := p.room, p.room.worker
 	p.account.player = nil
+	w.forsakenBytes += p.delayedBytes
 	delete(room.byAccount, p.Account)
 	if p.viewer != nil {
 		p.viewer.Close()

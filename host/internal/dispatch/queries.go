@@ -35,7 +35,7 @@ func (tx *transaction) query(op abi.Op, r *abi.Reader) error {
 	if op == abi.OpGet {
 		if class.Persistent {
 			// It may find nothing because of a change to any space here.
-			tx.wait = max(tx.wait, tx.worker.lastEpoch)
+			tx.dependOnAll()
 		}
 		if object := tx.reach(r.Uint()); object != nil && object.Layout().ID == class.Layout.ID {
 			tx.give(class, object)

@@ -64,9 +64,7 @@ func (tx *transaction) ask(r *abi.Reader) error {
 	}
 	e, plugin := tx.worker.engine, tx.listener.plugin.Name
 	return tx.askLater(foundType, tag, func() []byte {
-		e.loads <- struct{}{}
 		rows, count, err := q.put(e)
-		<-e.loads
 		if err != nil && e.ctx.Err() == nil {
 			e.config.Log.Error("a query of the store failed", "plugin", plugin, "class", class.view.Name, "error", err)
 		}

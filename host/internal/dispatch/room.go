@@ -120,6 +120,7 @@ func (r *Room) Release() {
 // attach brings a space's objects into the room.
 func (r *Room) attach(space *world.Space) {
 	r.world.Attach(space)
+	r.worker.lastEpoch = max(r.worker.lastEpoch, space.Unstored)
 	r.persist(space)
 	r.show(space)
 }
@@ -138,6 +139,7 @@ func (r *Room) closeIfUnheld() {
 		delete(e.rooms, r.Name)
 		r.worker.roomCount--
 		e.closing[r.Name] = r.worker
+		e.shipStranded()
 	}
 	e.mu.Unlock()
 	if unheld {

@@ -29,6 +29,21 @@ type faulty struct {
 	// appendsLeft counts down to a crash, unless it is negative.
 	appendsLeft atomic.Int64
 	down        atomic.Bool
+	// slowLoads and slowQueries make each take an hour.
+	slowLoads, slowQueries atomic.Bool
+}
+
+func linger(ctx context.Context, slow *atomic.Bool) {
+	if slow.Load() {
+		ctx, cancel := context.WithTimeout(ctx, time.Hour)
+		defer cancel()
+		<-ctx.Done()
+	}
+}
+
+func (f *faulty) Query(ctx context.Context, q store.Query) ([]store.Row, int, error) {
+	linger(ctx, &f.slowQueries)
+	return f.Store.Query(ctx, q)
 }
 
 func (f *faulty) Stored() uint64 { return min(f.Store.Stored(), uint64(f.shown.Load())) }
@@ -49,6 +64,7 @@ func (f *faulty) Err() error {
 }
 
 func (f *faulty) Load(ctx context.Context, space store.Space) ([]store.Row, []store.Key, error) {
+	linger(ctx, &f.slowLoads)
 	if err := f.Err(); err != nil {
 		return nil, nil, err
 	}
@@ -60,6 +76,7 @@ type vault struct {
 	*rig
 	path    string
 	store   *faulty
+	limits  dispatch.Limits
 	actions map[string]func(tx *plugin.Tx, who string) int64
 }
 
@@ -129,7 +146,7 @@ func (v *vault) start(programs ...abi.Program) {
 	v.store, v.plugins = &faulty{Store: real}, map[abi.Program]*dispatch.Plugin{}
 	v.store.shown.Store(-1)
 	v.store.appendsLeft.Store(-1)
-	if v.engine, err = dispatch.New(dispatch.Config{Workers: 2, Store: v.store, Log: log}); err != nil {
+	if v.engine, err = dispatch.New(dispatch.Config{Workers: 2, Store: v.store, Limits: v.limits, Log: log}); err != nil {
 		v.Fatal(err)
 	}
 	engine.Store(v.engine)

@@ -12,6 +12,8 @@ type swap struct {
 	// instances holds one instance of each plugin for each worker.
 	instances map[*Plugin][]*instance
 	adopted   sync.WaitGroup
+	// redelivered puts the stored letters ahead of all that the build sends.
+	redelivered sync.Once
 	// pauses is how long each worker took to switch.
 	pauses []time.Duration
 }
@@ -59,7 +61,6 @@ func (e *Engine) Install(build *Build) (pause time.Duration, err error) {
 	e.Wake()
 	next.adopted.Wait()
 	old.closeInstances(next)
-	e.redeliver(build)
 	for _, took := range next.pauses {
 		pause = max(pause, took)
 	}
@@ -82,6 +83,7 @@ func (w *Worker) adopt() {
 		return
 	}
 	began := w.engine.config.Now()
+	next.redelivered.Do(func() { w.engine.redeliver(next.build) })
 	old := w.build
 	for _, p := range old.plugins {
 		if next.build.plugin(p.Name) == nil {

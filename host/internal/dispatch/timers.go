@@ -12,7 +12,7 @@ import (
 const (
 	// timerOverhead is roughly what a timer costs beyond its message's bytes.
 	timerOverhead = 512
-	// timerRetry is how long a stored timer waits for its room or its plugin.
+	// timerRetry is how long a stored timer waits for its room, its plugin or the store.
 	timerRetry = 100 * time.Millisecond
 )
 
@@ -106,6 +106,9 @@ func (r *Room) setTimer(parent *message, s *staged) {
 	w := r.worker
 	r.stopNamedTimer(s)
 	t := &timer{due: w.uptime + time.Duration(s.number), key: r.timerKey(s), unstored: w.tx.wait > w.released}
+	if w.tx.wait != thisCascade {
+		w.lastEpoch = max(w.lastEpoch, w.tx.wait)
+	}
 	t.parcel.message, t.parcel.to = s.emitted(parent, &w.cascade), w.cascade.returnAddress(s.account)
 	t.parcel.data, t.parcel.parent = bytes.Clone(s.data), nil
 	if s.op == abi.OpEvery {
@@ -213,14 +216,14 @@ func (w *Worker) fireTimers() {
 
 func (w *Worker) fire(t *timer) {
 	q, p := &w.timers, t.parcel
-	if p.letter != 0 && (!t.room.opened || w.build.route(p.route.typ.ID) == nil || w.build.plugin(p.sender) == nil) {
+	if p.letter != 0 && (!t.room.opened || w.engine.refusing() || w.build.route(p.route.typ.ID) == nil || w.build.plugin(p.sender) == nil) {
 		q.remove(t)
 		t.due = w.uptime + timerRetry
 		q.add(t)
 		return
 	}
 	if t.unstored {
-		p.wait, t.unstored = w.lastEpoch, false
+		p.wait, t.parcel.wait, t.unstored = w.lastEpoch, w.lastEpoch, false
 	}
 	if t.period == 0 {
 		t.room.dropTimer(t)

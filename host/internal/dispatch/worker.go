@@ -61,10 +61,12 @@ type Worker struct {
 	ticking  bool
 
 	// released is the last epoch that the worker has seen durable, and lastEpoch
-	// the last that it has added to. delayed[:resolved] know their epochs.
+	// the last that anything here follows from. delayed[:resolved] know their epochs.
 	released, lastEpoch uint64
 	delayed             []delayed
 	resolved            int
+	// forsakenBytes of delayed are for players who have left.
+	forsakenBytes int
 	// taken is the size of the letter being delivered.
 	taken int
 
