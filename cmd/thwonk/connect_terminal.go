@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/thwonk-host/thwonk/internal/lines"
 	"github.com/thwonk-host/thwonk/sdk/client"
 )
 
@@ -112,7 +113,7 @@ func (t *terminal) run(ctx context.Context, in io.Reader, linger time.Duration) 
 }
 
 func (t *terminal) converse(ctx context.Context, in io.Reader, linger time.Duration) error {
-	err := readMessageLines(in, func(number int, line messageLine, err error) error {
+	err := lines.Read(in, func(number int, line lines.Line, err error) error {
 		if err == nil {
 			err = t.send(ctx, line)
 		}
@@ -139,19 +140,22 @@ func (t *terminal) converse(ctx context.Context, in io.Reader, linger time.Durat
 
 // send gives a line that does not fit the types a second chance, since news of
 // a reload may be on its way.
-func (t *terminal) send(ctx context.Context, line messageLine) error {
-	var options []client.SendOption
-	if line.key != "" {
-		options = append(options, client.Once(line.key))
+func (t *terminal) send(ctx context.Context, line lines.Line) error {
+	if line.Room != "" || line.Account != "" {
+		return errors.New(`"room" and "account" are for thwonk emit; a client has --room and --account`)
 	}
-	err := t.client.SendJSON(line.typeName, line.data, options...)
+	var options []client.SendOption
+	if line.ID != "" {
+		options = append(options, client.Once(line.ID))
+	}
+	err := t.client.SendJSON(line.Type, line.Data, options...)
 	if err == nil || time.Since(t.typesCheckedAt) < typesCheckEvery {
 		return err
 	}
 	if err := t.client.Sync(ctx); err != nil {
 		return err
 	}
-	if err = t.client.SendJSON(line.typeName, line.data, options...); err != nil {
+	if err = t.client.SendJSON(line.Type, line.Data, options...); err != nil {
 		t.typesCheckedAt = time.Now()
 	}
 	return err

@@ -16,6 +16,7 @@ import (
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host"
 	"github.com/thwonk-host/thwonk/host/transport"
+	"github.com/thwonk-host/thwonk/internal/lines"
 	"github.com/thwonk-host/thwonk/sdk/plugin"
 )
 
@@ -120,7 +121,7 @@ func TestConnectExplainsBadLinesAndSendsTheRest(t *testing.T) {
 		{`{"type":"echo.Said"}`, `add from="client"`},
 		{`{"type":"thwonk.Join"}`, "only the server sends"},
 		{`{"type":"echo.Say","data":{"text":5}}`, "text: expected a string"},
-		{strings.Repeat("x", maxLineBytes+1), "longer than"},
+		{strings.Repeat("x", lines.MaxBytes+1), "longer than"},
 	}
 	input := sayLine("first")
 	for _, c := range bad {
