@@ -132,6 +132,9 @@ func WatchTally(listen func(*plugin.Tx, plugin.Changed) error, options ...plugin
 	return plugin.Watch(&typeInfoTally, listen, options)
 }
 
+// ClassTypeInfo describes the class, for a client's mirror.
+func (TallyFields) ClassTypeInfo() *abi.TypeInfo { return &typeInfoTally }
+
 // TallyFields is a copy of the fields of a Tally.
 type TallyFields struct {
 	N int64
