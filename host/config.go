@@ -59,6 +59,9 @@ type Config struct {
 	NativeSettings map[string]string `toml:"-"`
 	// Log defaults to slog.Default.
 	Log *slog.Logger `toml:"-"`
+
+	// rehearsal is the test that drives the server, if one does.
+	rehearsal *rehearsal
 }
 
 // Limits bounds plugins and clients. Zero means the default that

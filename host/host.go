@@ -149,7 +149,11 @@ func (h *Host) claimData() (err error) {
 
 func (h *Host) loadPlugins() error {
 	c := h.config
-	box, err := sandbox.New(c.Limits.sandbox(), h.inData(datadir.CacheDir), c.Log)
+	cache := h.inData(datadir.CacheDir)
+	if c.rehearsal != nil {
+		cache = c.rehearsal.cache
+	}
+	box, err := sandbox.New(c.Limits.sandbox(), cache, c.Log)
 	if err != nil {
 		return err
 	}
@@ -165,6 +169,9 @@ func (h *Host) loadPlugins() error {
 	if h.store != nil {
 		engine.Store = h.store
 	}
+	if c.rehearsal != nil {
+		c.rehearsal.direct(&engine)
+	}
 	if h.engine, err = dispatch.New(engine); err != nil {
 		return err
 	}
@@ -174,7 +181,8 @@ func (h *Host) loadPlugins() error {
 		Dir: c.Plugins, LastGoodDir: h.inData(datadir.LastGoodDir), MaxFileBytes: c.Limits.moduleBytes(),
 		Native: c.Native, NativeSettings: c.NativeSettings, Order: c.Order, Engine: h.engine, Sandbox: box, Log: c.Log,
 	})
-	if err != nil {
+	// A test says itself when to reload.
+	if err != nil || c.rehearsal != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(context.Background())

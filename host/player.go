@@ -16,7 +16,7 @@ type Player struct{ client *localClient }
 // localClient is the dispatch.Client of a Player.
 type localClient struct {
 	account string
-	receive func(Output)
+	receive func(*dispatch.Output)
 	closed  chan struct{}
 
 	mu   sync.Mutex
@@ -48,9 +48,7 @@ func (c *localClient) Joined(player *dispatch.Player) {
 }
 
 func (c *localClient) Deliver(out *dispatch.Output) {
-	if c.receive != nil {
-		c.receive(Output{out.Type, out.Data})
-	}
+	c.receive(out)
 	out.Receipt.Delivered()
 }
 
@@ -95,6 +93,14 @@ func (c *localClient) do(task func(*stay) error) (err error) {
 // to it. It runs on the room's worker, so it must be quick, and the Data that it
 // is given is valid only until it returns.
 func (h *Host) Join(account, room string, receive func(Output)) (*Player, error) {
+	return h.join(account, room, func(out *dispatch.Output) {
+		if receive != nil {
+			receive(Output{out.Type, out.Data})
+		}
+	})
+}
+
+func (h *Host) join(account, room string, receive func(*dispatch.Output)) (*Player, error) {
 	if err := dispatch.CheckName("account", account); err != nil {
 		return nil, err
 	}
@@ -131,6 +137,7 @@ func (p *Player) Send(messages ...Message) error {
 func (p *Player) Leave() {
 	_ = p.client.do(func(s *stay) error {
 		s.player.Leave("left")
+		s.ended = fmt.Errorf("%s is no longer in the room", p.client.account)
 		return nil
 	})
 }

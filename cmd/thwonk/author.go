@@ -24,7 +24,7 @@ func newGenCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gen [FOLDER]",
 		Short: "Generate typed Go from a folder's schema.xml",
-		Long:  "Check a folder's schema.xml against its schema.lock, and write schema_gen.go.",
+		Long:  "Check a folder's schema.xml against its schema.lock, and write schema_gen.go.\nIn a module from thwonk new, also bring the copy of the SDK up to date.",
 		Args:  cobra.MaximumNArgs(1),
 	}
 	verify := cmd.Flags().Bool("verify", false, "write nothing, and fail if a file is stale")
@@ -35,7 +35,12 @@ func newGenCommand() *cobra.Command {
 			return genFrom(*from, args)
 		}
 		if !*verify {
-			return gen.Generate(folderOf(args))
+			return errors.Join(gen.UpdateSDK(folderOf(args)), gen.Generate(folderOf(args)))
+		}
+		if stale, err := gen.PlanSDK(folderOf(args)); err != nil {
+			return err
+		} else if len(stale) > 0 {
+			return fmt.Errorf("stale: %s; run thwonk gen", gen.SDKDir)
 		}
 		stale, err := gen.Plan(folderOf(args))
 		if len(stale) > 0 {
@@ -77,11 +82,6 @@ func newBuildCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if _, err := os.Stat(filepath.Join(dir, gen.SchemaFile)); err == nil {
-			if err := gen.Generate(folderOf(args)); err != nil {
-				return err
-			}
-		}
 		out := cmp.Or(*output, dir)
 		if stat, err := os.Stat(out); (err == nil && stat.IsDir()) || filepath.Ext(out) == "" {
 			out = filepath.Join(out, filepath.Base(dir)+".wasm")
@@ -90,13 +90,26 @@ func newBuildCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := gen.Build(dir, absolute, "-ldflags="+*ldflags); err != nil {
+		if err := build(folderOf(args), absolute, *ldflags); err != nil {
 			return err
 		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), out)
 		return err
 	}
 	return cmd
+}
+
+// build generates and compiles the plugin in dir. out is an absolute path.
+func build(dir, out, ldflags string) error {
+	if err := gen.UpdateSDK(dir); err != nil {
+		return err
+	}
+	if _, err := os.Stat(filepath.Join(dir, gen.SchemaFile)); err == nil {
+		if err := gen.Generate(dir); err != nil {
+			return err
+		}
+	}
+	return gen.Build(dir, out, "-ldflags="+ldflags)
 }
 
 func newCheckCommand() *cobra.Command {

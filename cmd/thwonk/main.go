@@ -33,7 +33,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newServeCommand(), newConnectCommand(), newTokenCommand(), newPluginsCommand(),
 		newBackupCommand(), newExportCommand(), newEraseCommand(),
-		newGenCommand(), newBuildCommand(), newCheckCommand(),
+		newNewCommand(), newGenCommand(), newBuildCommand(), newDevCommand(), newCheckCommand(), newPlugintestCommand(),
 	)
 	return root
 }

@@ -39,9 +39,8 @@ func readSettings(path string) (host.Config, error) {
 	} else if err != nil {
 		return config, err
 	}
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
-	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&config); err != nil {
-		return config, settingsError(path, err)
+	if err := decodeSettings(path, text, &config); err != nil {
+		return config, err
 	}
 	config.Store = cmp.Or(os.Getenv(storeVariable), config.Store)
 	for _, dir := range []*string{&config.Plugins, &config.Data} {
@@ -50,6 +49,14 @@ func readSettings(path string) (host.Config, error) {
 		}
 	}
 	return config, nil
+}
+
+func decodeSettings(path string, text []byte, config *host.Config) error {
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(config); err != nil {
+		return settingsError(path, err)
+	}
+	return nil
 }
 
 func settingsError(path string, err error) error {

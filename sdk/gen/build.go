@@ -1,6 +1,7 @@
 package gen
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,7 +15,7 @@ func Build(dir, out string, flags ...string) error {
 	build.Dir = dir
 	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("go build in %s: %w\n%s", dir, err, output)
+		return fmt.Errorf("go build in %s: %w\n%s", dir, err, bytes.TrimSpace(output))
 	}
 	return nil
 }

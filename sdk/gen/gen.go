@@ -1,7 +1,7 @@
-// Package gen turns a schema into typed Go, and builds plugins. It is what
-// thwonk gen and thwonk build run.
+// Package gen turns a schema into typed Go, and makes and builds plugins. It is
+// what thwonk new, gen and build run.
 //
-// It imports abi and registry.
+// It imports abi, sdk and registry.
 package gen
 
 import (
@@ -24,6 +24,9 @@ const (
 	LockFile   = "schema.lock"
 	GoFile     = "schema_gen.go"
 )
+
+// ErrIncompatible is in the error for a change that the lock file forbids.
+var ErrIncompatible = errors.New("the schema cannot follow the locked one")
 
 // Plan reads the schema in dir, checks it against the lock file, and returns
 // the files whose content would change, by path.
@@ -50,7 +53,7 @@ func Plan(dir string) (map[string][]byte, error) {
 		return nil, err
 	}
 	if err := lock.Accept(schema); err != nil {
-		return nil, fmt.Errorf("%w\nIf nothing built from the old schema is in use, delete %s to start afresh", err, lockPath)
+		return nil, fmt.Errorf("%w\n%w: if nothing built from that is in use, delete %s to start afresh", err, ErrIncompatible, lockPath)
 	}
 	source, err := Go(schema, packageName(dir, schema))
 	if err != nil {
@@ -68,8 +71,17 @@ func Plan(dir string) (map[string][]byte, error) {
 // Generate writes what Plan returns.
 func Generate(dir string) error {
 	files, err := Plan(dir)
+	return errors.Join(err, write(files))
+}
+
+// write removes the files whose content is nil.
+func write(files map[string][]byte) (err error) {
 	for path, content := range files {
-		err = errors.Join(err, os.WriteFile(path, content, 0o644))
+		if content == nil {
+			err = errors.Join(err, os.Remove(path))
+		} else {
+			err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, content, 0o644))
+		}
 	}
 	return err
 }

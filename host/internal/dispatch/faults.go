@@ -30,6 +30,9 @@ const (
 	tooManyFaults = "too many of your messages have made a plugin fail"
 )
 
+// FaultLogMessage is the message under which a fault is logged.
+const FaultLogMessage = "plugin fault"
+
 // strikes counts an account's recent faults.
 type strikes struct {
 	// clearAt is the uptime when the last one lapses.
@@ -134,5 +137,5 @@ func (w *Worker) report(l *listener, m *message, err error) {
 	if unreported > 0 {
 		log = log.With("unreported", unreported)
 	}
-	log.Error("plugin fault", "error", err)
+	log.Error(FaultLogMessage, "error", err)
 }

@@ -25,6 +25,8 @@ type Grant struct {
 	Write []string
 	// HTTP is nil if the plugin may reach no host.
 	HTTP *fetch.Client
+	// Everything treats the plugin as the owner of every type, for the test kit.
+	Everything bool
 }
 
 // Bans is who may not join. It must be quick and safe for concurrent use.

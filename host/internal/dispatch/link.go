@@ -148,7 +148,7 @@ func (b *Build) linkViews(p *linked) error {
 			}
 			if live.IsClass {
 				live = b.classes[live.ID].Layout
-				p.classes[live.ID] = newClassView(b.classes[live.ID].Class, view, schema == p.Schema)
+				p.classes[live.ID] = newClassView(b.classes[live.ID].Class, view, schema == p.Schema || p.grant.Everything)
 				p.classes[live.ID].granted = p.grant.writes(view)
 			}
 			if err := registry.Agree(view, live); err != nil {

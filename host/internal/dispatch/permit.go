@@ -15,7 +15,7 @@ var errMailFull = fmt.Errorf("over %d bytes of messages are waiting for other ro
 // is room for it.
 func (tx *transaction) permit(s *staged) error {
 	w, typ, plugin := tx.worker, s.route.typ, tx.listener.plugin
-	if typ.Schema.Name != plugin.Name && !typ.FromPlugins {
+	if typ.Schema.Name != plugin.Name && !typ.FromPlugins && !plugin.grant.Everything {
 		return fmt.Errorf(`it may not send %s, whose schema does not say from="plugins"`, typ.Name)
 	}
 	switch s.op {

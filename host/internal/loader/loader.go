@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/thwonk-host/thwonk/abi"
@@ -37,9 +38,11 @@ type Config struct {
 	Log     *slog.Logger
 }
 
-// Loader is used by one goroutine at a time, except for Status.
+// Loader is used by one goroutine at a time, except where a method says otherwise.
 type Loader struct {
 	Config
+	// busy is held while the sources change.
+	busy sync.Mutex
 	// sources is keyed by file name.
 	sources map[string]*source
 	// dirProblem is the last trouble with the folder itself, to log it once.

@@ -64,6 +64,8 @@ func (l *Loader) follow(ctx context.Context, events <-chan fsnotify.Event, failu
 }
 
 func (l *Loader) refresh(hinted map[string]bool) {
+	l.busy.Lock()
+	defer l.busy.Unlock()
 	changed, err := l.scan(hinted)
 	if err != nil {
 		if err.Error() != l.dirProblem {
