@@ -1,6 +1,10 @@
 package plugin
 
-import "github.com/thwonk-host/thwonk/abi"
+import (
+	"strings"
+
+	"github.com/thwonk-host/thwonk/abi"
+)
 
 // Dynamic is a message of a type that is known only by name. Fields that are
 // left out take their defaults.
@@ -34,16 +38,40 @@ func Fields(paths ...string) Option {
 	return Option{apply: func(l *abi.Listener) { l.Fields = append(l.Fields, paths...) }}
 }
 
+// Requirement is what a listener needs of a type that it knows only by name.
+type Requirement struct {
+	// Field is a path, or empty for the type itself.
+	Field string
+	// Kind lists what it may be, with spaces between: "number", "text", "bool" or
+	// "account" for a field, and "message" or "class" for the type.
+	Kind string
+	// Value, unless it is empty, must be among the field's values if that is an enum.
+	Value string
+	// For names, in the refusal, the setting that needs it.
+	For string
+}
+
+// Require is Fields with more checks and a better refusal.
+func Require(requirements ...Requirement) Option {
+	entries := make([]string, len(requirements))
+	for i, r := range requirements {
+		// A tab would end the path early.
+		entries[i] = strings.Join([]string{strings.ReplaceAll(r.Field, "\t", " "), r.Kind, r.For, r.Value}, "\t")
+	}
+	return Fields(entries...)
+}
+
 // WatchClass declares a listener for changes to the class with that qualified name.
 func WatchClass(className string, listen func(*Tx, Changed) error, options ...Option) Listener {
 	return Watch(&abi.TypeInfo{Name: className}, listen, options)
 }
 
-// Describe returns the fields of an object of any class, as in a Dynamic. The
-// object must exist and be within reach.
+// Describe returns the fields of an object of any class, as in a Dynamic, or
+// nil if it has gone or is out of reach.
 func (tx *Tx) Describe(object Ref) map[string]any {
 	tx.flush()
 	tx.out = abi.Append64(tx.operation(abi.OpDescribe, 2), abi.Uint64, uint64(object))
 	fields, _ := abi.LoadAny(tx.ask())
-	return fields.(map[string]any)
+	named, _ := fields.(map[string]any)
+	return named
 }

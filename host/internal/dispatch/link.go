@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/internal/intmap"
@@ -219,20 +218,4 @@ func (b *Build) relink(old []*listener) []*listener {
 		}
 	}
 	return current
-}
-
-// checkFields confirms that a listener's type has the fields that it relies on.
-// A path such as "spot.x" leads into structs.
-func checkFields(l *abi.Listener, typ *registry.Type) error {
-	for _, path := range l.Fields {
-		shape := typ.Body
-		for name := range strings.SplitSeq(path, ".") {
-			i := slices.IndexFunc(shape.Fields, func(f *registry.Field) bool { return f.Name == name && !f.Retired })
-			if i < 0 {
-				return fmt.Errorf("%s has no field %.200q", typ.Name, path)
-			}
-			shape = shape.Fields[i].Shape
-		}
-	}
-	return nil
 }

@@ -134,7 +134,13 @@ func (tx *transaction) members(memberClass *classView, r *abi.Reader) error {
 
 // inspect answers with what the host may have changed since the guest got the object.
 func (tx *transaction) inspect(op abi.Op, r *abi.Reader) error {
-	object, class, err := tx.readable(r.Uint())
+	id := r.Uint()
+	if op == abi.OpDescribe && tx.reach(id) == nil {
+		// A watcher may hear of a change after the object has gone.
+		tx.answer = append(tx.answer, abi.Nil)
+		return nil
+	}
+	object, class, err := tx.readable(id)
 	if err != nil {
 		return err
 	}
