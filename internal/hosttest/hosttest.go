@@ -106,8 +106,14 @@ func (p *Player) Do(m abi.Message) {
 
 // Hears checks all that has arrived since it was last called. Each message is
 // written as its type, a space and its JSON, and must start as its want does.
+// It waits for as many as it wants, since some are held until they are stored.
 func (p *Player) Hears(want ...string) {
 	p.t.Helper()
+	Eventually(func() bool {
+		p.mutex.Lock()
+		defer p.mutex.Unlock()
+		return len(p.heard) >= len(want)
+	})
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	same := len(p.heard) == len(want)
@@ -118,4 +124,21 @@ func (p *Player) Hears(want ...string) {
 		p.t.Errorf("the player heard:\n%s\nwant:\n%s", strings.Join(p.heard, "\n"), strings.Join(want, "\n"))
 	}
 	p.heard = nil
+}
+
+// Forget drops all that has arrived.
+func (p *Player) Forget() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.heard = nil
+}
+
+// Eventually reports whether done comes true before patience runs out.
+func Eventually(done func() bool) bool {
+	for end := time.Now().Add(patientMS * time.Millisecond); !done(); time.Sleep(time.Millisecond) {
+		if time.Now().After(end) {
+			return false
+		}
+	}
+	return true
 }
