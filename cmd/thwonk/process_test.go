@@ -53,8 +53,13 @@ func newSite(t *testing.T) *site {
 	s.must(os.Mkdir(s.plugins, 0o755))
 	s.must(gen.Build(tradeFolder, s.pluginFile()))
 	t.Cleanup(func() {
-		if s.kill(); t.Failed() {
-			log := s.log()
+		s.kill()
+		log := s.log()
+		// A process that is killed cannot report a race by its exit code.
+		if _, race, found := strings.Cut(log, "DATA RACE"); found {
+			t.Error("the server has a race:", race[:min(len(race), 4000)])
+		}
+		if t.Failed() {
 			t.Logf("the server's log ends:\n%s", log[max(0, len(log)-4000):])
 		}
 	})
