@@ -38,8 +38,7 @@ func ServeTest(in io.Reader, out io.Writer, parse func(text string) (Config, err
 	if dir, err := os.UserCacheDir(); err == nil {
 		r.cache = filepath.Join(dir, "thwonk")
 	}
-	defer r.stop()
-	return r.conn.Serve(r.step)
+	return errors.Join(r.conn.Serve(r.step), r.stop())
 }
 
 func (r *rehearsal) clock() time.Time { return time.Unix(0, r.now.Load()) }
@@ -135,6 +134,9 @@ func (r *rehearsal) direct(engine *dispatch.Config) {
 
 func (r *rehearsal) checkRunning() (err error) {
 	for _, status := range r.server.Plugins() {
+		if status.State == "waiting" {
+			status.Problem += ": add its plugin or schema to Options.Files"
+		}
 		if status.Problem != "" {
 			err = errors.Join(err, fmt.Errorf("%s: %s", status.Name, status.Problem))
 		}

@@ -67,7 +67,7 @@ read as by thwonk serve, but the data is always kept in FOLDER/` + devDir + `/da
 			return err
 		}
 		defer d.stop()
-		return d.follow(cmd.Context(), readWords(cmd.InOrStdin()))
+		return d.follow(cmd.Context(), cmd.InOrStdin())
 	}
 	return cmd
 }
@@ -109,8 +109,9 @@ func (d *devServer) say(format string, args ...any) {
 	fmt.Fprintln(d.out, time.Now().Format(time.TimeOnly), printable(strings.TrimSpace(text)))
 }
 
-func (d *devServer) follow(ctx context.Context, typed <-chan string) error {
+func (d *devServer) follow(ctx context.Context, in io.Reader) error {
 	var built, seen sources
+	var typed <-chan string
 	for {
 		// Waiting for two equal looks lets an editor finish saving.
 		now := d.look()
@@ -123,7 +124,10 @@ func (d *devServer) follow(ctx context.Context, typed <-chan string) error {
 			}
 			built = now
 		}
-		seen = now
+		// Reading the terminal any sooner would suspend a background job.
+		if seen = now; d.offered && typed == nil {
+			typed = readWords(in)
+		}
 		select {
 		case <-ctx.Done():
 			return nil
