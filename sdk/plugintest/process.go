@@ -62,7 +62,8 @@ type process struct {
 
 func startProcess(path string, args ...string) (*process, error) {
 	cmd := exec.Command(path, args...)
-	cmd.Stderr = os.Stderr
+	// The race detector would linger for a second at each exit.
+	cmd.Env, cmd.Stderr = append(os.Environ(), "GORACE=atexit_sleep_ms=0 "+os.Getenv("GORACE")), os.Stderr
 	in, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err
