@@ -228,13 +228,17 @@ func (h *Host) serveAdmin() error {
 	if err != nil {
 		return err
 	}
+	service, err := h.secret(serviceTokenFile)
+	if err != nil {
+		return err
+	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return fmt.Errorf("listening for operators: %w", err)
 	}
 	h.info.Admin, h.info.Token = "http://"+dialAddress(listener.Addr().(*net.TCPAddr)), datadir.NewSecret()
 	server := &http.Server{
-		Handler:           admin.Handler(h.info.Token, h),
+		Handler:           admin.Handler(admin.Tokens{Operator: h.info.Token, Service: service}, h, h.engine),
 		ReadHeaderTimeout: adminHeaderTimeout,
 		ErrorLog:          slog.NewLogLogger(h.config.Log.Handler(), slog.LevelWarn),
 	}

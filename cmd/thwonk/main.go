@@ -32,7 +32,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newServeCommand(), newConnectCommand(), newTokenCommand(), newPluginsCommand(),
-		newBackupCommand(), newExportCommand(), newEraseCommand(),
+		newEmitCommand(), newServiceTokenCommand(), newBackupCommand(), newExportCommand(), newEraseCommand(),
 		newNewCommand(), newGenCommand(), newBuildCommand(), newDevCommand(), newCheckCommand(), newPlugintestCommand(),
 	)
 	return root

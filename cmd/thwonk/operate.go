@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"text/tabwriter"
@@ -74,34 +75,46 @@ func newPluginsCommand() *cobra.Command {
 
 // callAdmin calls the admin API of the server on a data folder.
 func callAdmin(ctx context.Context, data, method, path string, result any) error {
-	dir, err := dataFolder(data)
+	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
+	defer cancel()
+	response, err := openAdmin(ctx, data, method, path, nil)
 	if err != nil {
 		return err
+	}
+	defer response.Close()
+	return json.NewDecoder(response).Decode(result)
+}
+
+// openAdmin is callAdmin for a stream. The caller closes the response.
+func openAdmin(ctx context.Context, data, method, path string, body io.Reader) (io.ReadCloser, error) {
+	dir, err := dataFolder(data)
+	if err != nil {
+		return nil, err
 	}
 	info, err := host.ReadServerInfo(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if info.Admin == "" {
-		return errors.New("the server has no admin API: start it with --admin")
+		return nil, errors.New("the server has no admin API: start it with --admin")
 	}
-	request, err := http.NewRequestWithContext(ctx, method, info.Admin+path, nil)
+	request, err := http.NewRequestWithContext(ctx, method, info.Admin+path, body)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+info.Token)
 	// The empty transport keeps the token away from any proxy in the environment.
-	client := http.Client{Transport: &http.Transport{}, Timeout: adminTimeout}
+	client := http.Client{Transport: &http.Transport{}}
 	response, err := client.Do(request)
 	if err != nil {
-		return fmt.Errorf("the server on %s does not answer; is it still running? %w", dir, err)
+		return nil, fmt.Errorf("the server on %s does not answer; is it still running? %w", dir, err)
 	}
-	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
+		defer response.Body.Close()
 		refusal := struct{ Error string }{response.Status}
 		// With no explanation in the body, the status stands.
 		_ = json.NewDecoder(response.Body).Decode(&refusal)
-		return fmt.Errorf("the server says: %s", refusal.Error)
+		return nil, fmt.Errorf("the server says: %s", refusal.Error)
 	}
-	return json.NewDecoder(response.Body).Decode(result)
+	return response.Body, nil
 }

@@ -1,7 +1,7 @@
-// Package admin serves the operator's HTTP API. Every request needs the
-// server's token, on loopback too.
+// Package admin serves the operator's HTTP API. Every request needs a token, on
+// loopback too.
 //
-// It imports dispatch and loader.
+// It imports dispatch, loader, registry and lines.
 package admin
 
 import (
@@ -10,6 +10,8 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/internal/loader"
@@ -23,9 +25,18 @@ type Server interface {
 	Erase(ctx context.Context, account string) error
 }
 
+// Tokens is the secrets that open the API.
+type Tokens struct {
+	// Operator opens all of it, and Service only serviceRoutes.
+	Operator, Service string
+}
+
+var serviceRoutes = []string{"POST /api/emit", "GET /api/account"}
+
 // Handler returns the API.
-func Handler(token string, server Server) http.Handler {
+func Handler(tokens Tokens, server Server, engine *dispatch.Engine) http.Handler {
 	mux := http.NewServeMux()
+	mux.HandleFunc("POST /api/emit", func(w http.ResponseWriter, r *http.Request) { emit(w, r, engine) })
 	mux.HandleFunc("GET /api/plugins", func(w http.ResponseWriter, _ *http.Request) {
 		respond(w, http.StatusOK, server.Plugins())
 	})
@@ -40,23 +51,34 @@ func Handler(token string, server Server) http.Handler {
 		name := r.URL.Query().Get("name")
 		conclude(w, map[string]string{"erased": name}, server.Erase(r.Context(), name))
 	})
-	want := []byte("Bearer " + token)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), want) != 1 {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			respond(w, http.StatusUnauthorized, map[string]string{"error": "send the token in server.json as Authorization: Bearer TOKEN"})
-			return
+		bears := func(token string) bool {
+			return subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) == 1
 		}
-		mux.ServeHTTP(w, r)
+		switch _, route := mux.Handler(r); {
+		case bears(tokens.Operator), bears(tokens.Service) && slices.Contains(serviceRoutes, route):
+			mux.ServeHTTP(w, r)
+		case bears(tokens.Service):
+			refuse(w, http.StatusForbidden, "the service token opens only "+strings.Join(serviceRoutes, " and "))
+		default:
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			refuse(w, http.StatusUnauthorized, "send the token in server.json, or the service token, as Authorization: Bearer TOKEN")
+		}
 	})
+}
+
+func refuse(w http.ResponseWriter, status int, why string) {
+	// Otherwise the answer would wait for the end of a body that is streamed.
+	w.Header().Set("Connection", "close")
+	respond(w, status, map[string]string{"error": why})
 }
 
 func conclude(w http.ResponseWriter, body any, err error) {
 	switch {
 	case errors.Is(err, dispatch.ErrBadName):
-		respond(w, http.StatusBadRequest, map[string]string{"error": err.Error()})
+		refuse(w, http.StatusBadRequest, err.Error())
 	case err != nil:
-		respond(w, http.StatusServiceUnavailable, map[string]string{"error": err.Error()})
+		refuse(w, http.StatusServiceUnavailable, err.Error())
 	default:
 		respond(w, http.StatusOK, body)
 	}
