@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -13,14 +14,17 @@ import (
 	"github.com/thwonk-host/thwonk/sdk/plugin"
 )
 
-// BenchmarkTickOf50 runs a room of bots as Wasm, in real time. Native listeners
-// on either side time the arena's handlers of Tick and Steer, commits included.
+// BenchmarkTickOf50 runs 20 rooms of bots on one worker, as Wasm and in real time.
+// Native listeners on either side time the arena's handlers of Tick and Steer.
 // The network, replication and the messages that a tick emits are left out.
 func BenchmarkTickOf50(b *testing.B) {
-	const warmUp = 90
+	const rooms, warmUp = 20, 90
 	folder := b.TempDir()
 	hosttest.Install(b, folder, ".", "arena", "score_limit = 1000000\nround_seconds = 86400\n")
-	looks := make(chan chan bot.View, 1)
+	looks := map[string]chan chan bot.View{}
+	for i := range rooms {
+		looks[fmt.Sprint("room", i)] = make(chan chan bot.View, 1)
+	}
 	before, after := newSpy(looks), plugin.New(plugin.Info{Name: "stopwatch"})
 	var (
 		started       time.Time
@@ -35,15 +39,28 @@ func BenchmarkTickOf50(b *testing.B) {
 	arenatypes.OnSteer(plugin.Handle, func(*plugin.Tx, arenatypes.Steer) error { return stop(&steers) }, last...)
 
 	server := hosttest.Start(b, host.Config{Plugins: folder, Workers: 1, Native: []abi.Program{before, after}})
-	c := newCrowd(b, server, 50)
+	crowds := map[string]*crowd{}
+	for room := range looks {
+		crowds[room] = newCrowd(b, server, room, 50)
+	}
+	turn := func() {
+		views := map[string]chan bot.View{}
+		for room := range looks {
+			views[room] = make(chan bot.View, 1)
+			looks[room] <- views[room]
+		}
+		for room, view := range views {
+			crowds[room].steer(<-view)
+		}
+	}
 	for range warmUp {
-		c.steer(look(looks))
+		turn()
 	}
 	for b.Loop() {
-		c.steer(look(looks))
+		turn()
 	}
 	server.Close()
-	ticks = ticks[warmUp:]
+	ticks = ticks[rooms*warmUp:]
 	slices.Sort(ticks)
 	slices.Sort(steers)
 	b.ReportMetric(0, "ns/op")

@@ -27,12 +27,12 @@ type rig struct {
 	looks    chan chan bot.View
 }
 
-// newSpy returns a plugin that answers a look at the next tick.
-func newSpy(looks chan chan bot.View) *plugin.Plugin {
+// newSpy returns a plugin that answers a look into a room at its next tick.
+func newSpy(looks map[string]chan chan bot.View) *plugin.Plugin {
 	spy := plugin.New(plugin.Info{Name: "spy", Uses: []*abi.Schema{arenatypes.Schema}})
 	plugin.OnTick(plugin.Observe, func(tx *plugin.Tx, _ plugin.Tick) error {
 		select {
-		case look := <-looks:
+		case look := <-looks[tx.Room()]:
 			look <- see(tx)
 		default:
 		}
@@ -64,7 +64,7 @@ func see(tx *plugin.Tx) (view bot.View) {
 func play(t *testing.T, settings string, mod func(in plugin.Option), test func(r *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t, looks: make(chan chan bot.View, 1)}
-		spy := newSpy(r.looks)
+		spy := newSpy(map[string]chan chan bot.View{"main": r.looks})
 		if mod != nil {
 			mod(plugin.In(spy))
 		}
@@ -225,7 +225,7 @@ func TestModsChangePickupsAndStopKills(t *testing.T) {
 
 func TestBotsFightThroughADefaultRound(t *testing.T) {
 	play(t, "", nil, func(r *rig) {
-		c := newCrowd(r.T, r.server, 6)
+		c := newCrowd(r.T, r.server, "main", 6)
 		view := look(r.looks)
 		var kills int32
 		armed := false
@@ -251,11 +251,11 @@ type crowd struct {
 	players []*host.Player
 }
 
-func newCrowd(t testing.TB, server *host.Host, size uint64) *crowd {
+func newCrowd(t testing.TB, server *host.Host, room string, size uint64) *crowd {
 	c := &crowd{t: t}
 	for i := range size {
-		account := fmt.Sprint("bot", i)
-		player, err := server.Join(account, "main", nil)
+		account := fmt.Sprint(room, "-bot", i)
+		player, err := server.Join(account, room, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
