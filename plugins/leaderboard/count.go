@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-	"log"
 	"math"
 	"strings"
 	"time"
@@ -17,12 +15,7 @@ func (b board) count(tx *plugin.Tx, m plugin.Dynamic) error {
 	if account == "" || (b.Unless != "" && field(m, b.Unless) == any(account)) {
 		return nil
 	}
-	value, err := b.value(m)
-	if err != nil {
-		// Nobody hears an observer's error, and this one is the operator's to mend.
-		log.Print(err)
-		return err
-	}
+	value := b.value(m)
 	for _, period := range b.Periods {
 		sheet := sheetName(b.Name, period, b.firstDay(tx.Now(), period, 0))
 		entry, ok := types.FindEntry(tx, account, sheet)
@@ -53,19 +46,17 @@ func field(m plugin.Dynamic, path string) (value any) {
 	return value
 }
 
-func (b board) value(m plugin.Dynamic) (float64, error) {
-	if b.Value == "" {
-		return 1, nil
-	}
+func (b board) value(m plugin.Dynamic) float64 {
 	switch v := field(m, b.Value).(type) {
 	case int64:
-		return float64(v), nil
+		return float64(v)
 	case uint64:
-		return float64(v), nil
+		return float64(v)
 	case float64:
-		return v, nil
+		return v
 	}
-	return 0, fmt.Errorf("board %q: %s.%s is not a number: name another field as value", b.Name, m.Type, b.Value)
+	// The board names no field, since the host has checked that any is a number.
+	return 1
 }
 
 // dropExpired keeps an account's entries from piling up, period after period.

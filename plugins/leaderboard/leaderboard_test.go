@@ -158,6 +158,8 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 		`board = [{name = "a"}]`:                          "qualified name",
 		start + `, value = "pionts"}]`:                    "pionts",
 		start + `, account = "points"}]`:                  "points",
+		start + `, value = "by"}]`:                        "number",
+		start + `, unless = "points"}]`:                   "account",
 		start + `, keep = "lowest"}]`:                     "lowest value",
 		start + `, periods = ["year"]}]`:                  "year",
 		start + `}, {name = "a", message = "race.Pass"}]`: "another board",

@@ -64,8 +64,14 @@ func (all boards) add(b board) error {
 	b.Periods = slices.Compact(b.Periods)
 	all[b.Name] = b
 
-	fields := slices.DeleteFunc([]string{b.Account, b.Value, b.Unless}, func(field string) bool { return field == "" })
-	plugin.On(b.Message, plugin.Observe, b.count, plugin.Name("board "+b.Name), plugin.At(b.Account), plugin.Fields(fields...))
+	setting := fmt.Sprintf("board %q", b.Name)
+	fields := slices.DeleteFunc([]plugin.Requirement{
+		{Field: b.Account, Kind: "account", For: setting},
+		{Field: b.Value, Kind: "number", For: setting},
+		{Field: b.Unless, Kind: "account", For: setting},
+	}, func(r plugin.Requirement) bool { return r.Field == "" })
+	plugin.On(b.Message, plugin.Observe, b.count, plugin.Name("board "+b.Name), plugin.At(b.Account),
+		plugin.Require(append(fields, plugin.Requirement{Kind: "message", For: setting})...))
 	return nil
 }
 
