@@ -77,11 +77,11 @@ func printResults(results *bufio.Reader, to io.Writer) error {
 		if err == nil {
 			err = json.Unmarshal(text, &result)
 		}
-		if err == nil && result.Line == 0 {
-			err = errors.New(result.Error)
-		}
 		if err != nil {
-			return fmt.Errorf("no result came after line %d, and lines with an id can safely be sent again: %w", answered, err)
+			return fmt.Errorf("the results broke off after line %d; lines with an id can safely be sent again: %w", answered, err)
+		}
+		if result.Line == 0 {
+			return fmt.Errorf("the server stopped at line %d: %s", answered+1, result.Error)
 		}
 		if answered = result.Line; !result.OK {
 			if failures++; failures == 1 {

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -21,7 +20,7 @@ import (
 const gameSchema = `<schema name="game">
   <enum name="Weapon"><value name="fist"/><value name="rail"/><value name="bow"/></enum>
   <struct name="Spot"><field name="x" type="float32"/><field name="keeper" type="account"/></struct>
-  <message name="Kill">
+  <message name="Kill" from="client">
     <field name="by" type="account"/>
     <field name="of" type="account"/>
     <field name="weapon" type="Weapon"/>
@@ -150,7 +149,7 @@ func (r *rig) expect(after, want string) {
 	r.Helper()
 	time.Sleep(100 * time.Millisecond)
 	r.mu.Lock()
-	got := strings.Join(slices.Clone(r.heard), ", ")
+	got := strings.Join(r.heard, ", ")
 	r.heard = nil
 	r.mu.Unlock()
 	if got != want {

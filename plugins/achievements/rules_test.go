@@ -2,10 +2,13 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/thwonk-host/thwonk/host"
+	"github.com/thwonk-host/thwonk/sdk/plugin"
 )
 
 // onKill starts a rule for the killer.
@@ -192,6 +195,32 @@ func TestOwnerIsToldAndCanList(t *testing.T) {
 			t.Errorf("got %+v and %d points", page.Entries[1], page.Total)
 		}
 	})
+}
+
+func TestExampleFitsItsGame(t *testing.T) {
+	r := newRig(t)
+	schema, err := os.ReadFile("../../examples/scoreboard/schema.xml")
+	r.must(err)
+	r.must(os.WriteFile(filepath.Join(r.config.Plugins, "scoreboard.xml"), schema, 0o644))
+	example, err := os.ReadFile("example.toml")
+	r.must(err)
+	r.must(r.open(string(example)))
+	if page := r.list("ada", ""); len(page.Entries) != 4 {
+		t.Errorf("got %+v", page)
+	}
+}
+
+// A watcher can hear of a change after its object has been destroyed.
+func TestAnObjectThatHasGoneIsDescribedAsNil(t *testing.T) {
+	r, asker := newRig(t), plugin.New(plugin.Info{Name: "asker"})
+	plugin.On("game.Start", plugin.Guard, func(tx *plugin.Tx, _ plugin.Dynamic) error {
+		return plugin.Veto(fmt.Sprint("nil is ", tx.Describe(12345) == nil))
+	}, plugin.In(asker))
+	r.config.Native = append(r.config.Native, asker)
+	r.must(r.open(""))
+	if _, err := r.Emit(t.Context(), "main", message("game.Start", "")); err == nil || !strings.Contains(err.Error(), "nil is true") {
+		t.Error("got", err)
+	}
 }
 
 func TestRefusals(t *testing.T) {

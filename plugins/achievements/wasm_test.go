@@ -92,13 +92,12 @@ func BenchmarkKill(b *testing.B) {
 			r := newRig(b)
 			r.config.Native, r.config.Workers = nil, 1
 			r.openWasm(settings.String())
-			_, err := r.Join("ada", "main", nil)
+			ada, err := r.Join("ada", "main", nil)
 			r.must(err)
-			kill := message("game.Kill", `"by":"ada","damage":3,"match":"other"`)
-			for b.Loop() {
-				_, err := r.Emit(b.Context(), "main", kill)
-				r.must(err)
-			}
+			kills := slices.Repeat([]host.Message{message("game.Kill", `"by":"ada","damage":3,"match":"other"`)}, b.N)
+			b.ResetTimer()
+			r.must(ada.Send(kills...))
+			b.StopTimer()
 			if got := r.list("ada", "").Entries[0].Value; got != 3*float64(b.N) {
 				b.Fatalf("%d kills made %v damage", b.N, got)
 			}
