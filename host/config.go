@@ -32,6 +32,9 @@ type Config struct {
 	Listen string `toml:"listen"`
 	Admin  string `toml:"admin"`
 
+	// Record names a new file to record every room in, for Replay.
+	Record string `toml:"-"`
+
 	// Workers defaults to the number of processors.
 	Workers int `toml:"workers" max:"1024"`
 	// TickRate is in ticks a second. The default is 30.

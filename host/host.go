@@ -19,6 +19,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -147,6 +148,15 @@ func (h *Host) claimData() (err error) {
 	return err
 }
 
+func (h *Host) engineConfig() (engine dispatch.Config, err error) {
+	c := h.config
+	engine = dispatch.Config{Workers: cmp.Or(c.Workers, runtime.GOMAXPROCS(0)), TickRate: c.TickRate, Limits: c.Limits.dispatch(), RoomSizes: c.Rooms, Log: c.Log}
+	if engine.Grants, err = h.grants(); err == nil {
+		engine.Bans, err = h.openBans()
+	}
+	return engine, err
+}
+
 func (h *Host) loadPlugins() error {
 	c := h.config
 	cache := h.inData(datadir.CacheDir)
@@ -159,11 +169,11 @@ func (h *Host) loadPlugins() error {
 	}
 	// Closing the sandbox closes every module that the loader compiled.
 	h.onClose(box.Close)
-	engine := dispatch.Config{Workers: c.Workers, TickRate: c.TickRate, Limits: c.Limits.dispatch(), RoomSizes: c.Rooms, Log: c.Log}
-	if engine.Grants, err = h.grants(); err != nil {
+	engine, err := h.engineConfig()
+	if err != nil {
 		return err
 	}
-	if engine.Bans, err = h.openBans(); err != nil {
+	if engine.Record, err = h.startRecording(engine.Workers); err != nil {
 		return err
 	}
 	if h.store != nil {

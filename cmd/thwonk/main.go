@@ -32,7 +32,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newServeCommand(), newConnectCommand(), newTokenCommand(), newPluginsCommand(),
-		newEmitCommand(), newServiceTokenCommand(), newBackupCommand(), newExportCommand(), newEraseCommand(),
+		newEmitCommand(), newServiceTokenCommand(), newBackupCommand(), newExportCommand(), newEraseCommand(), newReplayCommand(),
 		newNewCommand(), newGenCommand(), newBuildCommand(), newDevCommand(), newCheckCommand(), newPlugintestCommand(),
 	)
 	return root

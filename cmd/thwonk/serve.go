@@ -29,6 +29,7 @@ func newServeCommand() *cobra.Command {
 	flags.StringVar(&given.Store, "store", "", "PostgreSQL `URL` to store in, in place of SQLite; also "+storeVariable)
 	flags.StringVar(&given.Listen, "listen", "", "UDP `address` for clients (default 127.0.0.1:7777)")
 	flags.StringVar(&given.Admin, "admin", "", "HTTP `address` for operators (default 127.0.0.1:7778)")
+	flags.StringVar(&given.Record, "record", "", "record every room in this new `file`, for thwonk replay")
 	flags.BoolVar(&given.Guests, "guests", false, "let clients sign in without a token")
 	flags.DurationVar(&latency, "latency", 0, "add this delay in each direction, for development")
 	flags.DurationVar(&jitter, "jitter", 0, "add up to this much more at random")
@@ -43,6 +44,7 @@ func newServeCommand() *cobra.Command {
 			"plugins": func() { config.Plugins = given.Plugins },
 			"data":    func() { config.Data = given.Data },
 			"store":   func() { config.Store = given.Store },
+			"record":  func() { config.Record = given.Record },
 			"listen":  func() { config.Listen = given.Listen },
 			"admin":   func() { config.Admin = given.Admin },
 			"guests":  func() { config.Guests = given.Guests },

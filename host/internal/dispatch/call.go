@@ -22,13 +22,15 @@ type transaction struct {
 	message  *message
 	account  string
 	// err is the first rule that the call broke.
-	err     error
-	effects int
-	result  result
-	rewrite []byte
-	replied bool
+	err              error
+	effects          int
+	result           result
+	rewrite          []byte
+	replied, rewrote bool
 	// storesTimer says that the call has set a timer that is to be stored.
 	storesTimer bool
+	// mishap is for the tape.
+	mishap mishapKind
 	// wait is the epoch of the newest persistent state that the call has seen.
 	wait uint64
 	// restart is how long the instance that the call ruined takes to replace, if that is long.
@@ -64,6 +66,15 @@ func (tx *transaction) rollback(to savepoint) {
 	tx.staged = tx.staged[:to.staged]
 }
 
+// mishapKind says why a call failed, if a replay might not see the same.
+type mishapKind uint8
+
+const (
+	none mishapKind = iota
+	skipped
+	trapped
+)
+
 type outcome uint8
 
 const (
@@ -81,9 +92,17 @@ type result struct {
 // call runs one listener. If it passes or vetoes, its effects are left for the
 // caller to commit.
 func (w *Worker) call(l *listener, m *message, account string) result {
+	if w.tape != nil {
+		return w.tape.call(l, m, account)
+	}
+	return w.invoke(l, m, account)
+}
+
+func (w *Worker) invoke(l *listener, m *message, account string) result {
 	in := w.instances[l.plugin.index]
 	w.tx.wait = m.wait
 	if l.health.pausedUntil.Load() > int64(w.uptime) {
+		w.tx.mishap = skipped
 		return result{failed, "a plugin is paused after repeated faults"}
 	}
 	if w.cascade.calls++; w.cascade.calls%callsPerLap == 0 {
@@ -91,10 +110,12 @@ func (w *Worker) call(l *listener, m *message, account string) result {
 	}
 	spent := w.tx.call.Spent
 	if spent > w.limits.CascadeTime {
+		w.tx.mishap = skipped
 		return w.outOfTime(l, m)
 	}
 	if in.guest == nil {
 		if err := in.restore(w.uptime); err != nil {
+			w.tx.mishap = skipped
 			w.report(l, m, err)
 			return result{failed, faultText}
 		}
@@ -109,7 +130,7 @@ func (w *Worker) call(l *listener, m *message, account string) result {
 	effects, err := in.guest.Handle(&tx.call)
 	if err != nil {
 		in.discard()
-		tx.restart = in.startTime
+		tx.restart, tx.mishap = in.startTime, trapped
 		tx.err = errors.Join(tx.err, err)
 	} else if len(effects) > 0 {
 		tx.finish(effects)
@@ -122,14 +143,14 @@ func (w *Worker) call(l *listener, m *message, account string) result {
 	}
 	if m.answerWait = max(m.answerWait, tx.wait); (tx.objects.Notable() || tx.storesTimer) && tx.err == nil && tx.result.outcome <= vetoed {
 		if tx.err = tx.permitChanges(before.objects); !tx.storable(before.objects) {
-			tx.result = result{failed, unavailableText}
+			tx.result, tx.mishap = result{failed, unavailableText}, skipped
 		}
 	}
 	if l.Phase == abi.Approve && tx.err == nil && tx.mark() != before {
 		tx.err = errors.New("a listener that approves may only read and veto")
 	}
 	if tx.err == nil && tx.result.outcome <= vetoed {
-		if tx.rewrite != nil {
+		if tx.rewrote = tx.rewrite != nil; tx.rewrote {
 			m.data, tx.rewrite = tx.rewrite, nil
 		}
 		return tx.result
@@ -166,10 +187,9 @@ func (tx *transaction) prepare() {
 		tx.envelope = m.appendTo(tx.envelope[:0], tx.account, room)
 		call.Envelope = tx.envelope
 	}
-	room.seed++
 	head := (*[abi.EnvelopeOrigin]byte)(call.Envelope)
 	abi.Store64(head[abi.EnvelopeNow:], uint64(call.Now))
-	abi.Store64(head[abi.EnvelopeSeed:], room.seed)
+	abi.Store64(head[abi.EnvelopeSeed:], room.seed+uint64(m.place)+l.salt)
 	abi.Store64(head[abi.EnvelopeTag:], m.tag)
 }
 

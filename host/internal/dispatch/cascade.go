@@ -10,6 +10,8 @@ const (
 	keptArenaBytes = 2 << 20
 	// clockEvery is how many short cascades may share one reading of the clock.
 	clockEvery = 256
+	// seedStep is odd, so a room's seeds do not repeat.
+	seedStep = 0x9e3779b97f4a7c15
 )
 
 // envelope is what the host knows of a message besides its fields.
@@ -34,6 +36,8 @@ type message struct {
 	only string
 	// changes is what a thwonk.Changed announces.
 	changes world.Mask
+	// place is where it stands in its cascade.
+	place int
 	// parent is the message whose listener emitted this one.
 	parent *message
 
@@ -110,6 +114,7 @@ func (w *Worker) begin(room *Room, route *route) *message {
 	c := &w.cascade
 	c.room, c.length, c.arena, c.usage = room, 0, c.arena[:0], usage{}
 	w.tx.objects.World, c.changed = &room.world, c.changed[:0]
+	room.seed += seedStep
 	m := c.push()
 	*m = message{route: route}
 	return m
@@ -123,26 +128,29 @@ func (c *cascade) returnAddress(account string) address {
 	return address{room: c.room.Name}
 }
 
-// run1 runs a cascade that starts with a copy of m.
-func (w *Worker) run1(room *Room, m *message) {
-	*w.begin(room, nil) = *m
-	w.drain()
-}
-
 // drain dispatches the cascade's messages and lets its output go.
-func (w *Worker) drain() { w.drainFrom(0) }
+func (w *Worker) drain() {
+	if w.tape != nil {
+		w.tape.begin("", &parcel{message: *w.cascade.queue[0]})
+	}
+	w.drainFrom(0)
+}
 
 func (w *Worker) drainFrom(first int) {
 	c := &w.cascade
 	for i := first; i < c.length; i++ {
 		w.applySwitches()
 		m := c.queue[i]
+		m.place = i
 		if len(m.route.guards) > 0 {
 			w.guard(m)
 		}
 		w.act(m, m.route.actors)
 	}
 	w.applySwitches()
+	if w.tape != nil {
+		w.tape.end()
+	}
 	if c.keyed != nil {
 		if c.keyed.key != nil {
 			w.enterKey(c.keyed)

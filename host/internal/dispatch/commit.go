@@ -21,6 +21,10 @@ func (w *Worker) commit(m *message) {
 	}
 	for i := range tx.staged {
 		s := &tx.staged[i]
+		if w.replaying() && (s.op == abi.OpAfter || s.op == abi.OpEvery || s.op == abi.OpAsk) {
+			s.plugin.budget.Refund(s.cost())
+			continue
+		}
 		switch s.op {
 		case abi.OpEmit, abi.OpEmitAccount, abi.OpEmitRoom:
 			w.emit(m, s)

@@ -5,7 +5,7 @@
 // To follow a message, read player.go, cascade.go, phases.go, call.go,
 // effects.go and commit.go in that order.
 //
-// It imports abi, registry, replication, fetch, intmap, store and world.
+// It imports abi, registry, replication, fetch, intmap, recording, store and world.
 package dispatch
 
 import (
@@ -13,6 +13,8 @@ import (
 	"log/slog"
 	"runtime"
 	"time"
+
+	"github.com/thwonk-host/thwonk/host/internal/recording"
 )
 
 // Config sets up an Engine. Zero fields take their defaults.
@@ -26,6 +28,8 @@ type Config struct {
 	Grants    map[string]Grant
 	RoomSizes map[string]int
 	Bans      Bans
+	// Record, if not nil, gets every input and its effects.
+	Record *recording.Writer
 	// Now is the engine's clock.
 	Now func() time.Time
 	Log *slog.Logger

@@ -145,6 +145,9 @@ func (tx *transaction) applyFirst(operations []byte) (rest []byte, err error) {
 	if r.Failed || (op >= abi.OpGet && op < abi.OpExpel && err == nil && len(r.Rest) > 0) {
 		return nil, errMalformed
 	}
+	if t := tx.worker.tape; t != nil && err == nil {
+		t.noteOperation(op, operations[:len(operations)-len(r.Rest)])
+	}
 	return r.Rest, err
 }
 

@@ -65,8 +65,7 @@ type Engine struct {
 	undelivered []store.Letter
 }
 
-// New starts an engine with no plugins and the room main.
-func New(config Config) (*Engine, error) {
+func newEngine(config Config, types *registry.Registry) *Engine {
 	e := &Engine{
 		config:     config.withDefaults(),
 		stop:       make(chan struct{}),
@@ -82,10 +81,6 @@ func New(config Config) (*Engine, error) {
 		claimed:    claims{inUse: map[string]chan struct{}{}},
 	}
 	e.started = e.config.Now()
-	types := registry.New()
-	if e.store != nil {
-		types = e.store.Types()
-	}
 	// With no plugins there is nothing that could fail to link.
 	empty, _ := e.Link(types, nil, nil)
 	first := &swap{build: empty}
@@ -93,6 +88,21 @@ func New(config Config) (*Engine, error) {
 	for i := range e.config.Workers {
 		e.workers = append(e.workers, newWorker(e, i, first))
 		e.accounts.offline = append(e.accounts.offline, e.workers[i].offline)
+	}
+	return e
+}
+
+// New starts an engine with no plugins and the room main.
+func New(config Config) (*Engine, error) {
+	types := registry.New()
+	if config.Store != nil {
+		types = config.Store.Types()
+	}
+	e := newEngine(config, types)
+	for _, w := range e.workers {
+		if config.Record != nil {
+			w.useTape(config.Record)
+		}
 	}
 	// This hold is never released.
 	_, _ = e.Hold(MainRoom)

@@ -67,7 +67,9 @@ func (w *Worker) fault(l *listener, m *message, err error) {
 		}
 		w.cascade.overran = true
 	}
-	w.report(l, m, err)
+	if w.report(l, m, err); w.replaying() {
+		return
+	}
 	if pause := l.health.note(m.cause, w.uptime); pause > 0 {
 		w.log.Warn("listener paused after repeated faults", "plugin", l.plugin.Name, "listener", l.Name, "for", pause)
 	}

@@ -207,6 +207,9 @@ func (w *Worker) journal() (epoch uint64) {
 func (w *Worker) conclude() {
 	c := &w.cascade
 	l := &c.ledger
+	if w.replaying() {
+		c.outbox, c.departures = reuse(c.outbox), reuse(c.departures)
+	}
 	// An answer waits for its own cascade, and not for others that the worker ran.
 	var own uint64
 	if c.durable && w.engine.store != nil {

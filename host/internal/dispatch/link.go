@@ -61,6 +61,8 @@ type listener struct {
 	// own says that the listener's plugin declared the type.
 	own    bool
 	health *health
+	// salt sets its seeds apart, so that they do not depend on other listeners.
+	salt uint64
 	// mask is the changes that the listener of a class wants.
 	mask  world.Mask
 	habit habit
@@ -163,6 +165,7 @@ func (b *Build) linkViews(p *linked) error {
 func (b *Build) linkListener(p *linked, index int) (*listener, *route, error) {
 	declared := &p.Listeners[index]
 	l := &listener{Listener: *declared, plugin: p, index: index, key: p.Name + "/" + declared.Name, at: -1, health: &p.health[index]}
+	l.salt = uint64(abi.IDOf(l.key)) * seedStep << 16
 	live := p.live(b.Types, l.Type)
 	if live == nil {
 		return l, nil, nil

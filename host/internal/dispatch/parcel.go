@@ -136,6 +136,11 @@ func (w *Worker) open(room *Room, a *account, p *parcel) {
 	if m.route = route; route.typ != was {
 		m.data = registry.Adapt(nil, was.Body, route.typ.Body, p.data)
 	}
+	if m.place = 0; w.tape != nil {
+		adapted := *p
+		adapted.message = *m
+		w.tape.begin("", &adapted)
+	}
 	switch p.errand {
 	case dispatchAll:
 		w.drain()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/recording"
 	"github.com/thwonk-host/thwonk/host/registry"
 	"github.com/thwonk-host/thwonk/host/replication"
 )
@@ -93,6 +94,9 @@ func (p *Player) seat(a *account) {
 	room.byAccount[p.Account] = p
 	m := w.begin(room, w.build.route(joinType.ID))
 	m.data, m.account, m.cause = joinMessage(p.Account), p.Account, p.Account
+	if w.tape != nil {
+		w.tape.begin(recording.Join, &parcel{message: *m})
+	}
 	// The guards run first and alone, since only a player who has passed them
 	// may receive anything.
 	if w.guard(m); m.refused != nil {
@@ -193,11 +197,12 @@ func (p *Player) Leave(reason string) {
 	p.seated = false
 	room, w := p.room, p.room.worker
 	room.players = slices.DeleteFunc(room.players, func(other *Player) bool { return other == p })
-	w.run1(room, &message{
-		route:    w.build.route(leaveType.ID),
-		data:     leaveMessage(p.Account, reason),
-		envelope: envelope{account: p.Account, cause: p.Account},
-	})
+	m := w.begin(room, w.build.route(leaveType.ID))
+	m.data, m.account, m.cause = leaveMessage(p.Account, reason), p.Account, p.Account
+	if w.tape != nil {
+		w.tape.begin(recording.Leave, &parcel{message: *m})
+	}
+	w.drain()
 	p.vacate()
 }
 

@@ -26,6 +26,10 @@ type Plugin struct {
 	// Schema is nil if the plugin declares no types.
 	Schema *registry.Schema
 
+	// Code and Settings are the files that it was made from, for a recording.
+	// Installing it lets the code go.
+	Code, Settings []byte
+
 	program abi.Program
 	// views is the schemas that the plugin was built with, by name.
 	views  map[string]*registry.Schema

@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/thwonk-host/thwonk/host/internal/recording"
 	"github.com/thwonk-host/thwonk/host/internal/world"
 	"github.com/thwonk-host/thwonk/host/registry"
 )
@@ -45,7 +46,7 @@ type Room struct {
 	saving bool
 	closed bool
 
-	// seed changes for each call.
+	// seed changes for each cascade.
 	seed    uint64
 	ticks   uint64
 	commits uint64
@@ -119,6 +120,9 @@ func (r *Room) Release() {
 
 // attach brings a space's objects into the room.
 func (r *Room) attach(space *world.Space) {
+	if t := r.worker.tape; t != nil {
+		t.attach(r, space)
+	}
 	r.world.Attach(space)
 	r.worker.lastEpoch = max(r.worker.lastEpoch, space.Unstored)
 	r.persist(space)
@@ -126,6 +130,9 @@ func (r *Room) attach(space *world.Space) {
 }
 
 func (r *Room) detach(space *world.Space) {
+	if t := r.worker.tape; t != nil {
+		t.add(r, recording.Entry{Detach: new(space.Account)}, 0)
+	}
 	r.hide(space)
 	r.world.Detach(space)
 }
@@ -236,8 +243,10 @@ func (r *Room) forget(plugin string, removed bool) {
 func (r *Room) tell(p *linked, typ *registry.Type, data []byte, account string) {
 	w := r.worker
 	route := w.build.route(typ.ID)
-	if len(route.actors) > 0 {
-		w.run1(r, &message{route: route, data: data, envelope: envelope{account: account}, only: p.Name})
+	if len(route.actors) > 0 && !w.replaying() {
+		m := w.begin(r, route)
+		m.data, m.account, m.only = data, account, p.Name
+		w.drain()
 	}
 }
 

@@ -18,6 +18,9 @@ const maxMarked = 1024
 
 const never = time.Duration(math.MaxInt64)
 
+// actionHeadSize is the length of the type ID that an action starts with.
+const actionHeadSize = 4
+
 // Watcher is a Client that mirrors the room's objects.
 type Watcher interface {
 	// SendState sends a packet once, and later reports its fate to the receipt.

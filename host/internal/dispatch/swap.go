@@ -4,11 +4,15 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/thwonk-host/thwonk/host/internal/recording"
 )
 
 // swap is a build together with its instances, ready for the workers to adopt.
 type swap struct {
 	build *Build
+	// number counts the engine's builds.
+	number int
 	// instances holds one instance of each plugin for each worker.
 	instances map[*Plugin][]*instance
 	adopted   sync.WaitGroup
@@ -38,23 +42,21 @@ func (e *Engine) Install(build *Build) (pause time.Duration, err error) {
 		return 0, ErrClosed
 	}
 	old := e.latest.Load()
-	next := &swap{build: build, instances: map[*Plugin][]*instance{}, pauses: make([]time.Duration, len(e.workers))}
-	for _, p := range build.plugins {
-		instances := old.instances[p.Plugin]
-		if instances == nil {
-			instances, err = startInstances(p.program, len(e.workers))
-		}
-		if err != nil {
-			next.closeInstances(old)
-			return 0, &StartError{p.Plugin, err}
-		}
-		next.instances[p.Plugin] = instances
+	next, err := e.prepare(build)
+	if err != nil {
+		return 0, err
 	}
 	if e.store != nil {
 		if err := e.store.Migrate(build.Types); err != nil {
 			next.closeInstances(old)
 			return 0, fmt.Errorf("the store could not be prepared for the new schemas: %w", err)
 		}
+	}
+	if e.config.Record != nil {
+		e.recordBuild(next, old)
+	}
+	for _, p := range build.plugins {
+		p.Code = nil
 	}
 	next.adopted.Add(len(e.workers))
 	e.latest.Store(next)
@@ -65,6 +67,24 @@ func (e *Engine) Install(build *Build) (pause time.Duration, err error) {
 		pause = max(pause, took)
 	}
 	return pause, nil
+}
+
+// prepare starts the instances that the latest build does not have.
+func (e *Engine) prepare(build *Build) (_ *swap, err error) {
+	old := e.latest.Load()
+	next := &swap{build: build, number: old.number + 1, instances: map[*Plugin][]*instance{}, pauses: make([]time.Duration, len(e.workers))}
+	for _, p := range build.plugins {
+		instances := old.instances[p.Plugin]
+		if instances == nil {
+			instances, err = startInstances(p.program, len(e.workers))
+		}
+		if err != nil {
+			next.closeInstances(old)
+			return nil, &StartError{p.Plugin, err}
+		}
+		next.instances[p.Plugin] = instances
+	}
+	return next, nil
 }
 
 // closeInstances closes those that keep, which may be nil, does not share.
@@ -78,12 +98,16 @@ func (s *swap) closeInstances(keep *swap) {
 
 // adopt switches to the latest build, if it is not running already.
 func (w *Worker) adopt() {
-	next := w.engine.latest.Load()
-	if next == w.swap {
-		return
+	if next := w.engine.latest.Load(); next != w.swap {
+		began := w.engine.config.Now()
+		next.redelivered.Do(func() { w.engine.redeliver(next.build) })
+		w.switchTo(next)
+		next.pauses[w.index] = w.engine.config.Now().Sub(began)
+		next.adopted.Done()
 	}
-	began := w.engine.config.Now()
-	next.redelivered.Do(func() { w.engine.redeliver(next.build) })
+}
+
+func (w *Worker) switchTo(next *swap) {
 	old := w.build
 	for _, p := range old.plugins {
 		if next.build.plugin(p.Name) == nil {
@@ -92,6 +116,9 @@ func (w *Worker) adopt() {
 			}
 			w.offline.forget(p.Name, true)
 		}
+	}
+	if w.tape != nil {
+		w.tape.add(w.offline, recording.Entry{Adopt: &next.number}, 0)
 	}
 	w.swap, w.build, w.instances = next, next.build, nil
 	w.cascade.queue, w.tx.recentClass = nil, nil
@@ -113,6 +140,4 @@ func (w *Worker) adopt() {
 			w.load(w.rooms, p, before != nil)
 		}
 	}
-	next.pauses[w.index] = w.engine.config.Now().Sub(began)
-	next.adopted.Done()
 }

@@ -70,6 +70,9 @@ type Worker struct {
 	// taken is the size of the letter being delivered.
 	taken int
 
+	// tape is nil unless the server is recording or replaying.
+	tape *tape
+
 	cascade cascade
 	tx      transaction
 }

@@ -63,6 +63,7 @@ func Load(config Config) (*Loader, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
+		plugin.Settings = []byte(l.NativeSettings[plugin.Name])
 		l.sources[name] = &source{name: name, native: true, latest: &version{plugin: plugin, schema: plugin.Schema}}
 	}
 	if l.Dir != "" {

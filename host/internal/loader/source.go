@@ -219,5 +219,6 @@ func (l *Loader) compile(path string, content *files) (*version, error) {
 		module.Close()
 		return nil, err
 	}
+	plugin.Code, plugin.Settings = content.code, content.settings
 	return &version{plugin: plugin, schema: plugin.Schema, module: module, files: content}, nil
 }

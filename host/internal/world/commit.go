@@ -1,5 +1,7 @@
 package world
 
+import "iter"
+
 // Mask says which parts of an object have changed: a bit for each group of its
 // class, in the live schema's order, and these.
 type Mask uint64
@@ -77,6 +79,29 @@ func (t *Txn) Pending(mark int, visit func(*Class, Mask)) {
 	for i := range t.log[mark:] {
 		if s := &t.log[mark+i]; s.class.Observed {
 			visit(s.class, s.mask)
+		}
+	}
+}
+
+// Touch is one step of a transaction. Field is -1 for one that creates or
+// destroys the object, or changes its owner or its set.
+type Touch struct {
+	Object *Object
+	Class  *Class
+	Field  int
+}
+
+// Touches yields the steps since mark.
+func (t *Txn) Touches(mark int) iter.Seq[Touch] {
+	return func(yield func(Touch) bool) {
+		for _, s := range t.log[mark:] {
+			touch := Touch{s.object, s.class, -1}
+			if s.kind <= spliced {
+				touch.Field = int(s.field)
+			}
+			if !yield(touch) {
+				return
+			}
 		}
 	}
 }

@@ -24,6 +24,8 @@ type Txn struct {
 	// Classes finds the classes that relations lead to.
 	Classes func(abi.TypeID) *Class
 	IDs     *IDs
+	// Renumber, if not nil, has the last word on a new object's ID.
+	Renumber func(fresh uint64) uint64
 	// MaxObjects bounds the objects of one class in one space.
 	MaxObjects int
 
@@ -59,6 +61,7 @@ type step struct {
 	// start and length place the new bytes in the object's.
 	start, length int32
 	kind          stepKind
+	field         uint8
 }
 
 // record adds to the log in place, since copying a fresh entry stalls.
@@ -116,12 +119,17 @@ func (t *Txn) Create(space *Space, class *Class, key []byte) (*Object, error) {
 	return object, nil
 }
 
-func (t *Txn) nextID(class *Class) uint64 {
+func (t *Txn) nextID(class *Class) (id uint64) {
 	if class.Layout.PerAccount || class.Persistent {
-		return t.IDs.Next()
+		id = t.IDs.Next()
+	} else {
+		t.World.lastID++
+		id = t.World.lastID
 	}
-	t.World.lastID++
-	return t.World.lastID
+	if t.Renumber != nil {
+		return t.Renumber(id)
+	}
+	return id
 }
 
 func (t *Txn) checkRoomIn(tab *table, layout *registry.Type, key []byte) error {
@@ -143,7 +151,7 @@ func (t *Txn) Nudge(object *Object, class *Class, field, offset int, word, mask 
 	if differs := (old ^ word) & mask; differs != 0 {
 		binary.LittleEndian.PutUint64(place, old^differs)
 		s := t.record(nudged, object, class, class.Masks[field])
-		s.start, s.old = int32(offset), old
+		s.start, s.old, s.field = int32(offset), old, uint8(field)
 	}
 }
 
@@ -181,7 +189,7 @@ func (t *Txn) splice(object *Object, class *Class, field, start, length int, val
 	}
 	t.saved = append(t.saved, object.bytes[start:start+length]...)
 	s := t.record(spliced, object, class, class.Masks[field])
-	s.start, s.length, s.old = int32(start), int32(len(value)), uint64(length)
+	s.start, s.length, s.old, s.field = int32(start), int32(len(value)), uint64(length), uint8(field)
 	object.replace(start, length, value)
 	return nil
 }
