@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/abi/testwire"
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 )
@@ -129,6 +130,7 @@ func (r *rehearsal) start(c testwire.Command) error {
 // direct makes an engine follow the test.
 func (r *rehearsal) direct(engine *dispatch.Config) {
 	engine.Now = r.clock
+	engine.Seed = func(room string) uint64 { return uint64(abi.IDOf(room)) }
 	engine.Grants[testwire.Stagehand] = dispatch.Grant{Everything: true}
 }
 

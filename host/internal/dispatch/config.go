@@ -11,6 +11,7 @@ package dispatch
 import (
 	"cmp"
 	"log/slog"
+	"math/rand/v2"
 	"runtime"
 	"time"
 
@@ -32,7 +33,9 @@ type Config struct {
 	Record *recording.Writer
 	// Now is the engine's clock.
 	Now func() time.Time
-	Log *slog.Logger
+	// Seed starts the chance of a room that opens.
+	Seed func(room string) uint64
+	Log  *slog.Logger
 }
 
 // Limits bounds what plugins and clients can make the host do.
@@ -72,6 +75,9 @@ func (c Config) withDefaults() Config {
 	c.Log = cmp.Or(c.Log, slog.Default())
 	if c.Now == nil {
 		c.Now = time.Now
+	}
+	if c.Seed == nil {
+		c.Seed = func(string) uint64 { return rand.Uint64() }
 	}
 	l := &c.Limits
 	l.Effects = cmp.Or(l.Effects, 250_000)

@@ -24,7 +24,7 @@ type question struct {
 // ask takes [class, tag, field, low, high, descending, offset, limit, count, rank, match].
 func (tx *transaction) ask(r *abi.Reader) error {
 	class := tx.class(abi.TypeID(r.Uint()))
-	if class == nil || !class.Persistent && !(class.view.Persist && tx.worker.replaying()) {
+	if class == nil || !class.Persistent && (!class.view.Persist || !tx.worker.replaying()) {
 		return errors.New(`only a class with persist="true" can be queried, on a server with a store`)
 	}
 	tag, number := r.Uint(), r.Uint()

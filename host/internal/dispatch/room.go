@@ -3,7 +3,6 @@ package dispatch
 import (
 	"cmp"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -53,7 +52,7 @@ type Room struct {
 }
 
 func newRoom(w *Worker, name string) *Room {
-	return &Room{Name: name, worker: w, seed: rand.Uint64()}
+	return &Room{Name: name, worker: w, seed: w.engine.config.Seed(name)}
 }
 
 // Worker returns the worker that runs the room.

@@ -29,7 +29,7 @@ var (
 )
 
 //go:wasmexport on_kill
-func onKill() int32 {
+func onKill() int32 { //nolint:unused // The host calls it.
 	length, at := inputLength(), uint64(0)
 	for ; at+8 <= length; at += 8 {
 		binary.LittleEndian.PutUint64(input[at:], inputLoad64(at))

@@ -190,3 +190,16 @@ func TestMistakesFailTheTestAndSayWhy(t *testing.T) {
 		})
 	}
 }
+
+func TestChanceRepeatsFromRunToRun(t *testing.T) {
+	draw := func() (numbers [2]uint64) {
+		server := plugintest.Start(t, plugintest.Options{})
+		for i := range numbers {
+			server.Do(func(tx *plugin.Tx) { numbers[i] = tx.Rand().Uint64() })
+		}
+		return numbers
+	}
+	if first, second := draw(), draw(); first != second || first[0] == first[1] {
+		t.Fatalf("drew %v, and then %v", first, second)
+	}
+}
