@@ -55,6 +55,10 @@ func New(hosts []string) (*Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxResponseHeaderBytes = maxHeaderBytes
 	c.http = http.Client{Transport: transport, Timeout: timeout, CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
+		// A POST would go on as a GET with no body, whose success would pass for its own.
+		if next.Method != earlier[0].Method {
+			return http.ErrUseLastResponse
+		}
 		if len(earlier) > maxRedirects {
 			return errors.New("there are too many redirects")
 		}

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -14,9 +15,9 @@ func TestOnlyListedHostsAreReached(t *testing.T) {
 	listed := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/away":
-			http.Redirect(w, r, unlisted.URL, http.StatusFound)
+			http.Redirect(w, r, unlisted.URL, http.StatusTemporaryRedirect)
 		case "/round":
-			http.Redirect(w, r, "/round", http.StatusFound)
+			http.Redirect(w, r, "/round", http.StatusTemporaryRedirect)
 		case "/large":
 			_, _ = w.Write(make([]byte, MaxBodyBytes+1))
 		default:
@@ -46,6 +47,36 @@ func TestOnlyListedHostsAreReached(t *testing.T) {
 	for _, host := range []string{"", "*.example.com", "https://example.com", "example.com/path"} {
 		if _, err := New([]string{host}); err == nil {
 			t.Errorf("%q was taken for a host", host)
+		}
+	}
+}
+
+func TestARedirectNeverChangesTheMethod(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if status, err := strconv.Atoi(r.URL.Path[1:]); err == nil {
+			w.Header().Set("Location", "/end")
+			w.WriteHeader(status)
+			return
+		}
+		body, _ := io.ReadAll(r.Body)
+		_, _ = io.WriteString(w, r.Method+string(body))
+	}))
+	defer server.Close()
+	c, err := New([]string{server.Listener.Addr().String()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	for _, redirect := range []int{301, 302, 303, 307, 308} {
+		for method, sent := range map[string]string{"GET": "", "POST": " news", "PUT": " news", "DELETE": ""} {
+			wantStatus, wantBody := http.StatusOK, method+sent
+			if method != "GET" && redirect < 307 {
+				wantStatus, wantBody = redirect, ""
+			}
+			status, body, err := c.Do(t.Context(), Request{Method: method, URL: server.URL + "/" + strconv.Itoa(redirect), Body: []byte(sent)})
+			if err != nil || status != wantStatus || string(body) != wantBody {
+				t.Errorf("%s with a %d gave %d %q, %v; want %d %q", method, redirect, status, body, err, wantStatus, wantBody)
+			}
 		}
 	}
 }
