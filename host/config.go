@@ -85,9 +85,10 @@ type Limits struct {
 	Rooms             int `toml:"rooms"`
 	RoomLingerSeconds int `toml:"room_linger_seconds"`
 	Players           int `toml:"players"`
-	// These two are for each client.
-	MessagesPerSecond int `toml:"messages_per_second"`
-	BytesPerSecond    int `toml:"bytes_per_second"`
+	// These are for each client.
+	MessagesPerSecond         int `toml:"messages_per_second"`
+	BytesPerSecond            int `toml:"bytes_per_second"`
+	ReplicationBytesPerSecond int `toml:"replication_bytes_per_second"`
 }
 
 // Impair makes the network worse in each direction, for development.

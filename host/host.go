@@ -220,7 +220,8 @@ func (h *Host) serveClients() error {
 		Listen: address, Key: sha256.Sum256([]byte(seed)), TokenSecret: []byte(h.tokenSecret),
 		Guests: c.Guests, MinClientVersion: c.MinClientVersion,
 		MessagesPerSecond: c.Limits.MessagesPerSecond, BytesPerSecond: c.Limits.BytesPerSecond, MaxPlayers: c.Limits.Players,
-		Transport: udp.Config{Impair: c.Impair.conditions()}, Log: c.Log,
+		StateBytesPerSecond: c.Limits.ReplicationBytesPerSecond,
+		Transport:           udp.Config{Impair: c.Impair.conditions()}, Log: c.Log,
 	})
 	if err != nil {
 		return fmt.Errorf("listening for clients: %w", err)

@@ -189,15 +189,12 @@ func (w *Worker) journal() (epoch uint64) {
 		l.Letters = append(l.Letters, p.encode(nil))
 	}
 	for _, key := range l.keys {
-		l.Keys = append(l.Keys, store.Key{Account: key.account, Name: key.name, Answer: key.load()})
+		l.Keys = append(l.Keys, store.Key{Account: key.account, Name: key.name, Answer: key.answer})
 	}
 	l.LastID = e.accounts.ids.Last()
 	epoch = e.store.Append(&l.Changes)
 	for _, space := range l.spaces {
 		space.Unstored = epoch
-	}
-	for _, key := range l.keys {
-		key.epoch.Store(epoch)
 	}
 	w.lastEpoch = epoch
 	return epoch
@@ -214,6 +211,9 @@ func (w *Worker) conclude() {
 	var own uint64
 	if c.durable && w.engine.store != nil {
 		own = w.journal()
+	}
+	for _, key := range l.keys {
+		key.publish(own)
 	}
 	epoch := w.lastEpoch
 	resolve := func(wait *uint64) {

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"slices"
 	"sync/atomic"
 
@@ -22,21 +23,24 @@ type idempotencyKey struct {
 	// account is empty for the operator's.
 	account, name string
 	// answer is [type, reply], [0, reason, text] for a refusal, or empty.
-	answer atomic.Pointer[[]byte]
-	epoch  atomic.Uint64
+	// It belongs to the worker that runs the message.
+	answer []byte
+	// kept is what a repeat is told. The account may be on another worker by
+	// then, so an answer shows only together with its epoch.
+	kept atomic.Pointer[keptAnswer]
 }
+
+type keptAnswer struct {
+	answer []byte
+	epoch  uint64
+}
+
+func (k *idempotencyKey) publish(epoch uint64) { k.kept.Store(&keptAnswer{k.answer, epoch}) }
 
 func storedKey(stored store.Key) *idempotencyKey {
-	key := &idempotencyKey{account: stored.Account, name: stored.Name}
-	key.answer.Store(&stored.Answer)
+	key := &idempotencyKey{account: stored.Account, name: stored.Name, answer: stored.Answer}
+	key.publish(0)
 	return key
-}
-
-func (k *idempotencyKey) load() []byte {
-	if answer := k.answer.Load(); answer != nil {
-		return *answer
-	}
-	return nil
 }
 
 func (a *account) remember(key *idempotencyKey) {
@@ -73,7 +77,7 @@ func (w *Worker) keepAnswer(key *idempotencyKey, answer Answer) {
 	case answer.Type != nil && len(answer.Data) <= maxKeptAnswerBytes:
 		encoded = registry.Compact(abi.Append32([]byte{abi.FixArray | 2}, abi.Uint32, uint32(answer.Type.ID)), answer.Data)
 	}
-	key.answer.Store(&encoded)
+	key.answer = encoded
 	if c := &w.cascade; c.keyed == nil {
 		c.ledger.keys, c.durable = append(c.ledger.keys, key), true
 	}
@@ -94,7 +98,8 @@ func (w *Worker) enterKey(m *message) {
 
 // repeat answers m as its first sending was answered, and runs no listener.
 func (w *Worker) repeat(m *message, key *idempotencyKey) {
-	typ, r := m.route.typ, abi.Reader{Rest: key.load()}
+	kept := cmp.Or(key.kept.Load(), &keptAnswer{})
+	typ, r := m.route.typ, abi.Reader{Rest: kept.answer}
 	answer := Answer{Repeated: true}
 	switch r.Array() {
 	case 3:
@@ -110,7 +115,7 @@ func (w *Worker) repeat(m *message, key *idempotencyKey) {
 	if typ.Reply != nil && answer.Type == nil && answer.Refused == nil {
 		answer.Refused = &RefusedError{Type: typ.Name, Reason: Rejected, Text: "a request with this key has been taken already, and its answer is not at hand"}
 	}
-	m.answerWait = key.epoch.Load()
+	m.answerWait = kept.epoch
 	if typ.Reply != nil || m.settled != nil {
 		w.answer(m, "", answer)
 	}

@@ -28,8 +28,11 @@ var (
 	input  [128]byte
 )
 
+// The linter does not count an export as a use.
+var _ = onKill
+
 //go:wasmexport on_kill
-func onKill() int32 { //nolint:unused // The host calls it.
+func onKill() int32 {
 	length, at := inputLength(), uint64(0)
 	for ; at+8 <= length; at += 8 {
 		binary.LittleEndian.PutUint64(input[at:], inputLoad64(at))
