@@ -53,7 +53,7 @@ func (r *Room) replicate(change *world.Change) {
 		r.stage.dying[object.ID] = struct{}{}
 	}
 	r.stage.delays++
-	w.delay(wait, func() {
+	r.postpone(wait, len(row), func() {
 		if r.stage.delays--; dead {
 			delete(r.stage.dying, object.ID)
 		}

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"container/list"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -15,6 +16,13 @@ import (
 // maxMarked is how many changed objects a reply waits for one by one. Beyond
 // that it waits for all that its client sees.
 const maxMarked = 1024
+
+const (
+	// maxPostponedBytes bounds a room's changes and actions that wait for the
+	// store, each counted with postponedOverhead.
+	maxPostponedBytes = 16 << 20
+	postponedOverhead = 384
+)
 
 const never = time.Duration(math.MaxInt64)
 
@@ -43,6 +51,50 @@ type stage struct {
 	delays int
 	// dying is the objects whose removal waits for the store.
 	dying map[uint64]struct{}
+
+	// postponed has the func() of each change and action that waits for the store.
+	postponed      list.List
+	postponedBytes int
+	// postponedTo is the highest known epoch that any of them has waited for.
+	postponedTo uint64
+	// hurried says that wait must rise to the worker's last epoch before a flush.
+	hurried bool
+}
+
+// postpone has tell give the scene something of a size once an epoch is durable.
+// When too much waits, the scene takes it all at once and is not flushed until it
+// is durable. That needs no further memory, since a scene keeps only present
+// values and bounds each viewer's actions.
+func (r *Room) postpone(epoch uint64, size int, tell func()) {
+	s, w := r.stage, r.worker
+	if epoch <= w.released {
+		tell()
+		return
+	}
+	if epoch != thisCascade {
+		s.postponedTo = max(s.postponedTo, epoch)
+	}
+	entry := s.postponed.PushBack(tell)
+	if s.postponedBytes >= maxPostponedBytes {
+		s.wait, s.hurried = max(s.wait, s.postponedTo), true
+		for s.postponed.Len() > 0 {
+			s.tell(s.postponed.Front())
+		}
+		return
+	}
+	s.postponedBytes += size + postponedOverhead
+	w.delay(epoch, func() {
+		s.postponedBytes -= size + postponedOverhead
+		s.tell(entry)
+	})
+}
+
+// tell runs an entry of postponed, unless it has run already.
+func (s *stage) tell(entry *list.Element) {
+	if tell, waiting := s.postponed.Remove(entry).(func()); waiting {
+		entry.Value = nil
+		tell()
+	}
 }
 
 // Watch begins to replicate the room to the player's client, and returns the
@@ -85,6 +137,9 @@ func (w *Worker) flushStages() {
 	now := replication.Time(w.engine.started.UnixNano() + int64(w.uptime))
 	w.stages = slices.DeleteFunc(w.stages, func(r *Room) bool {
 		s := r.stage
+		if s.hurried {
+			s.wait, s.hurried = max(s.wait, w.lastEpoch), false
+		}
 		if s.due <= w.uptime && s.wait <= w.released && !r.closed {
 			s.tick, s.due = w.uptime/w.tickPeriod(), never
 			if next := s.Flush(now, sendState); next <= now {
@@ -184,6 +239,6 @@ func (tx *transaction) permitAction(s *staged) error {
 func (w *Worker) actOn(id uint64, action []byte) {
 	if s := w.cascade.room.stage; s != nil {
 		// Its size has been checked, which is all that could fail.
-		w.delay(w.tx.wait, func() { _ = s.Act(id, action) })
+		w.cascade.room.postpone(w.tx.wait, len(action), func() { _ = s.Act(id, action) })
 	}
 }

@@ -188,7 +188,17 @@ type slowStore struct {
 
 func (s *slowStore) Stored() uint64 { return min(s.Store.Stored(), s.shown.Load()) }
 
-func startBank(t *testing.T) (*rig, *slowStore) {
+func (s *slowStore) show(r *rig, epoch uint64) {
+	s.shown.Store(epoch)
+	r.engine.Wake()
+}
+
+type bankScript map[string]func(tx *plugin.Tx, who string)
+
+func startBank(t *testing.T) (*rig, *slowStore) { return startBankWith(t, gateway.Config{}, nil) }
+
+// startBankWith has Do run the script, or else walk or earn a coin.
+func startBankWith(t *testing.T, config gateway.Config, actions bankScript) (*rig, *slowStore) {
 	var engine atomic.Pointer[dispatch.Engine]
 	opened, err := store.Open(store.Config{Path: filepath.Join(t.TempDir(), "store.db"), Log: slog.New(slog.DiscardHandler), Wake: func() {
 		if e := engine.Load(); e != nil {
@@ -205,11 +215,13 @@ func startBank(t *testing.T) (*rig, *slowStore) {
 	})
 	s := &slowStore{Store: opened}
 	s.shown.Store(math.MaxUint64)
-	r := startOn(t, gateway.Config{}, dispatch.Config{Store: s})
+	r := startOn(t, config, dispatch.Config{Store: s})
 	engine.Store(r.engine)
 	p := plugin.New(plugin.Info{Schema: bank.Schema})
 	bank.OnDo(plugin.Handle, func(tx *plugin.Tx, do bank.Do) error {
-		if purse := bank.MyPurse(tx); do.What == "walk" {
+		if purse := bank.MyPurse(tx); actions[do.What] != nil {
+			actions[do.What](tx, do.Who)
+		} else if do.What == "walk" {
 			purse.SetSteps(purse.Steps() + 1)
 		} else {
 			purse.SetCoins(purse.Coins() + 1)
@@ -240,8 +252,7 @@ func TestOnlyStoredValuesShowWhileLazyOnesFlow(t *testing.T) {
 	if time.Sleep(100 * time.Millisecond); purse().Coins != 1 || len(ann.seen) > 0 || len(synced) > 0 {
 		t.Errorf("before the commit there are %+v, %d messages and %d syncs", purse(), len(ann.seen), len(synced))
 	}
-	s.shown.Store(math.MaxUint64)
-	r.engine.Wake()
+	s.show(r, math.MaxUint64)
 	if r.must(next(t, synced)); purse().Coins != 2 || purse().Steps != 3 || len(ann.seen) != 4 {
 		t.Errorf("after the sync there are %+v and %d messages", purse(), len(ann.seen))
 	}
@@ -258,10 +269,7 @@ func TestASyncWaitsForStateThatNoAnswerWaitsFor(t *testing.T) {
 	r.install(p)
 	s.shown.Store(s.Stored())
 	ann := r.join("ann", "")
-	defer time.AfterFunc(100*time.Millisecond, func() {
-		s.shown.Store(math.MaxUint64)
-		r.engine.Wake()
-	}).Stop()
+	defer time.AfterFunc(100*time.Millisecond, func() { s.show(r, math.MaxUint64) }).Stop()
 	r.must(ann.Sync(r.ctx))
 	if purses := client.All[bank.PurseFields](ann.Mirror()); len(purses) != 1 || purses[0].Fields.Coins != 5 {
 		t.Errorf("after a sync the purses are %+v", purses)
