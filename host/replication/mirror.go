@@ -129,6 +129,24 @@ func (m *Mirror) Learn(public *registry.Schema) error {
 	return m.err
 }
 
+// Reset readies the mirror for another viewer's packets, as when its client has
+// changed rooms. Each object is reported as removed. The schemas and the input
+// number are kept. No packet of the old viewer may be applied afterwards.
+func (m *Mirror) Reset() {
+	gone, next := slices.Collect(m.All()), NewMirror(m.config)
+	next.err, next.newest.input = m.err, m.newest.input
+	next.expected, next.mappings, next.versions = m.expected, m.mappings, m.versions
+	for _, mapped := range m.mappings {
+		next.used += mapped.cost()
+	}
+	*m = *next
+	for _, o := range gone {
+		if o.Removed = true; m.config.Remove != nil {
+			m.config.Remove(o)
+		}
+	}
+}
+
 func (m *Mirror) fail(err error) {
 	if m.err == nil {
 		m.err = err

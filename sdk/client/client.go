@@ -54,7 +54,7 @@ type Options struct {
 	Timeout time.Duration
 }
 
-// Client is one stay in one room.
+// Client is one connection, which is in one room at a time.
 type Client struct {
 	options  Options
 	alarm    *udp.Alarm

@@ -46,6 +46,7 @@ type handlers struct {
 	json    list[jsonHandler]
 	notices list[func(error)]
 	link    list[func(up bool)]
+	moves   list[func(room string)]
 }
 
 type typedHandler struct {
@@ -87,6 +88,12 @@ func (c *Client) OnNotice(handle func(error)) (remove func()) { return c.handler
 // if it is back within its grace period. Nothing reliable is lost in between.
 func (c *Client) OnLink(handle func(up bool)) (remove func()) { return c.handlers.link.add(handle) }
 
+// OnMove calls handle when a plugin has moved the player to another room: after
+// the removal of the old room's objects, and before anything of the new one.
+func (c *Client) OnMove(handle func(room string)) (remove func()) {
+	return c.handlers.moves.add(handle)
+}
+
 // delivery is the working space of the goroutine that runs the handlers.
 type delivery struct {
 	client                   *Client
@@ -103,6 +110,10 @@ func (d *delivery) handle(e *entry, data []byte) {
 	case entryLink:
 		for _, handle := range d.client.handlers.link.all() {
 			(*handle)(e.up)
+		}
+	case entryMove:
+		for _, handle := range d.client.handlers.moves.all() {
+			(*handle)(string(data))
 		}
 	case entryObject:
 		d.object(e, data)

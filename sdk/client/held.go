@@ -74,6 +74,9 @@ func queueOf(frame session.Frame, known *types) int {
 	return unorderedQueue
 }
 
+// releaseAllHeld is for when no more state will come: an answer without it is better than none.
+func (c *Client) releaseAllHeld() { c.releaseHeld(func(replication.Mark) bool { return true }) }
+
 func (c *Client) releaseHeld(reached func(replication.Mark) bool) {
 	h := &c.held
 	for i := 0; i < queueCount && h.cost > 0; i++ {

@@ -26,6 +26,7 @@ const (
 	entryMessage entryKind = iota
 	entryNotice
 	entryLink
+	entryMove
 	entrySync
 	entryObject
 	entryAction

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/thwonk-host/thwonk/host/replication"
 	"github.com/thwonk-host/thwonk/host/transport"
 	"github.com/thwonk-host/thwonk/host/transport/session"
 	"github.com/thwonk-host/thwonk/host/transport/udp"
@@ -25,8 +24,7 @@ func (c *Client) run() {
 	}
 	c.mu.Lock()
 	_ = c.link.Close() // nothing is left to lose
-	// No more state will come, and an answer without it is better than none.
-	c.releaseHeld(func(replication.Mark) bool { return true })
+	c.releaseAllHeld()
 	c.inbox.ended = true
 	c.inbox.filled.Signal()
 	c.progress.Broadcast()
@@ -152,12 +150,16 @@ func (c *Client) takeWelcome(body []byte) error {
 	if err != nil || welcome.Account == "" || c.types.Load() == nil {
 		return errors.New("the server's welcome is malformed or out of turn")
 	}
-	// A later welcome says that a plugin has moved the player to another room.
-	first := c.welcome.Account == ""
-	c.welcome = welcome
-	if c.accept(); first {
+	if c.welcome.Account == "" {
 		close(c.welcomed)
+	} else {
+		// A plugin has moved the player, and the old room's marks will never be reached.
+		c.releaseAllHeld()
+		c.mirror.Reset()
+		c.inbox.push(entry{kind: entryMove}, []byte(welcome.Room))
 	}
+	c.welcome = welcome
+	c.accept()
 	return nil
 }
 

@@ -99,7 +99,7 @@ func (c *client) Joined(player *dispatch.Player) {
 		return
 	}
 	c.player, c.teacher.welcome = player, welcomeOwed
-	c.viewer = player.Watch(c)
+	c.watch(player)
 	c.regulate()
 	c.hub.gateway.config.Log.Debug("a player joined", "account", c.account, "room", c.room.Name, "address", c.conn.RemoteAddr())
 	c.attend()

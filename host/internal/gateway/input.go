@@ -33,7 +33,8 @@ const (
 type input struct {
 	// The client has used up its rates until these times.
 	messagesPaidTo, bytesPaidTo transport.Time
-	unanswered                  int
+	// unanswered counts the requests that await an answer, by tag.
+	unanswered map[uint64]int
 	// syncTag, if not zero, is a sync that holds up reading. It waits for answers
 	// until syncBy at the latest, and then for the store to reach syncEpoch.
 	syncTag, syncEpoch uint64
@@ -43,7 +44,7 @@ type input struct {
 // advanceSync queues the echo if it need wait no longer, and otherwise returns when to try again.
 func (c *client) advanceSync(now transport.Time) transport.Time {
 	if c.syncBy != 0 {
-		if c.unanswered > 0 && now < c.syncBy {
+		if len(c.unanswered) > 0 && now < c.syncBy {
 			return c.syncBy
 		}
 		c.syncBy, c.syncEpoch = 0, c.player.Backlog()
@@ -120,7 +121,7 @@ func (c *client) submit(frame session.Frame) {
 		tag = untagged
 	}
 	if tag != 0 {
-		c.unanswered++
+		c.unanswered[tag]++
 	}
 	var err error
 	if typ != nil && typ.FromClient && typ.Reply == nil && tag != 0 {

@@ -100,7 +100,9 @@ func (g *Gateway) signIn(conn *transport.Conn, payload []byte) (*client, transpo
 		g.seats.free(account)
 		return nil, session.CodeFull, err
 	}
-	return &client{hub: g.hubs[room.Worker().Index()], conn: conn, account: account, room: room}, 0, nil
+	c := &client{hub: g.hubs[room.Worker().Index()], conn: conn, account: account, room: room}
+	c.unanswered = map[uint64]int{}
+	return c, 0, nil
 }
 
 func (g *Gateway) identify(request session.SignIn, conn *transport.Conn) (account string, err error) {

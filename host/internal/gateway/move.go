@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"errors"
 	"time"
 
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
@@ -10,17 +11,28 @@ import (
 // moveRecheck is how often a moving client is looked at while its link drains.
 const moveRecheck = 5 * time.Millisecond
 
+var errMovedAway = errors.New("the player was moved to another room before the answer came, and the request may have run")
+
 // Move implements dispatch.Client.
 func (c *client) Move(to *dispatch.Room) {
 	c.player, c.room, c.moving = nil, to, true
+	// The old room can no longer reach the client, and every request is owed an answer.
+	for tag, count := range c.unanswered {
+		for range count {
+			c.Deliver(refusal("", tag, errMovedAway))
+		}
+	}
 	c.attend()
 }
 
 // depart hands the connection to its new room's worker, once all that the old
 // room sent has been acknowledged: no callback of this hub may run afterwards.
+// A lost state packet counts until the client has been told to skip it, so none
+// can arrive behind the next welcome.
 func (c *client) depart(now transport.Time) (again bool, due transport.Time) {
 	due = c.release(now)
-	if !c.held.empty() || c.teacher.subject != nil || c.conn.Queued() > 0 {
+	// A connection that has just closed has yet to report its tracked sends.
+	if c.conn.Err() != nil || !c.held.empty() || c.teacher.subject != nil || c.conn.Queued() > 0 {
 		return true, min(due, now.Add(moveRecheck))
 	}
 	delete(c.hub.clients, c)
@@ -34,7 +46,8 @@ func (h *hub) arrive(c *client, now transport.Time) {
 	h.clients[c] = struct{}{}
 	if c.moving {
 		c.moving = false
-		c.join()
+		// A new room opens in a task that this pass may have missed.
+		h.worker.Post(c.join)
 	} else {
 		c.acceptBy = now.Add(acceptPatience * h.gateway.config.Transport.AdmitTimeout)
 	}

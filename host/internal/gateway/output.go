@@ -56,7 +56,10 @@ func (c *client) Deliver(out *dispatch.Output) {
 	e := h.encode(out)
 	c.lastMark = max(c.lastMark, out.Mark)
 	if out.Tag != 0 {
-		if c.unanswered--; c.syncTag != 0 {
+		if c.unanswered[out.Tag]--; c.unanswered[out.Tag] <= 0 {
+			delete(c.unanswered, out.Tag)
+		}
+		if c.syncTag != 0 {
 			c.attend()
 		}
 	}

@@ -3,6 +3,7 @@ package gateway
 import (
 	"time"
 
+	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/replication"
 	"github.com/thwonk-host/thwonk/host/transport"
 	"github.com/thwonk-host/thwonk/host/transport/session"
@@ -19,9 +20,16 @@ var stateHeader = []byte{byte(session.KindState)}
 type state struct {
 	// viewer is nil before the join.
 	viewer *replication.Viewer
-	// lastMark is the highest that the client has been given.
+	// lastMark is the highest that the client has been given in this room.
 	lastMark  replication.Mark
 	lastInput uint64
+}
+
+// watch starts the state afresh. Marks belong to one room, while inputs are
+// numbered for the whole connection.
+func (c *client) watch(player *dispatch.Player) {
+	c.viewer, c.lastMark = player.Watch(c), 0
+	c.viewer.SetInput(c.lastInput)
 }
 
 // SendState implements dispatch.Watcher.
