@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/internal/gateway"
 	"github.com/thwonk-host/thwonk/host/internal/gateway/testdata/farm"
 	"github.com/thwonk-host/thwonk/host/internal/gateway/testdata/plain"
@@ -239,4 +240,21 @@ func TestFiftyJoinAtOnceIntoOverAMegabyte(t *testing.T) {
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
+}
+
+func TestWhatAnOperatorHasInspectedStaysHiddenFromAStranger(t *testing.T) {
+	t.Parallel()
+	f := start(t, gateway.Config{}).farm()
+	f.enter("ann").run(func(tx *plugin.Tx) {
+		c := farm.NewCow(tx, 1)
+		c.SetOwner("ann")
+		c.SetPrice("dear")
+	})
+	inspect := f.job(func(tx *plugin.Tx) { _ = f.note("%v", tx.Describe(farm.EnsureCow(tx, 1).Ref())["price"]) })
+	_, err := f.engine.Emit(f.ctx, []dispatch.Order{{Type: inspect.TypeInfo().ID, Data: inspect.AppendMsgpack(nil)}})
+	f.must(err)
+	f.want("dear")
+	bob := f.enter("bob")
+	bob.want(cow("add", 1, ""))
+	bob.wantNoMore()
 }
