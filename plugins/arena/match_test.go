@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -78,6 +79,11 @@ func TestAMatchOfBotsReplays(t *testing.T) {
 	inputs, difference, err := host.Replay(bytes.NewReader(recording), host.ReplayConfig{})
 	if err != nil || difference != nil || inputs != all {
 		t.Fatalf("the replay ran %d of %d inputs, and gave %+v, %v", inputs, all, difference, err)
+	}
+
+	// A replay has one goroutine, and the race detector makes each compilation take many seconds.
+	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return
 	}
 
 	// Neither change can show before someone is killed.
