@@ -3,6 +3,7 @@
 package main
 
 import (
+	"log"
 	"time"
 
 	"github.com/thwonk-host/thwonk/sdk/plugin"
@@ -11,6 +12,8 @@ import (
 func main() {}
 
 func init() {
+	// The server stamps each line itself.
+	log.SetFlags(0)
 	plugin.Declare(plugin.Info{Schema: Schema, Version: "1.0"})
 	OnSettings(func(settings Settings) error {
 		b, err := newBook(settings)

@@ -5,6 +5,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"log"
 	"maps"
 	"slices"
 	"time"
@@ -18,6 +19,8 @@ const maxBodyBytes = 256 << 10
 func main() {}
 
 func init() {
+	// The server stamps each line itself.
+	log.SetFlags(0)
 	plugin.Declare(plugin.Info{Schema: Schema, Version: "1.0"})
 	OnSettings(func(settings Settings) error {
 		box, hooksOf := outbox{}, map[string][]string{}
