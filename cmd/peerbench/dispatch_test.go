@@ -13,6 +13,9 @@ func BenchmarkDispatch(b *testing.B) {
 		{name: "room", start: thwonkKills(10, false)},
 		{name: "account", start: thwonkKills(10, true)},
 		{name: "lua", start: luaKills},
+		{name: "goja", start: gojaKills},
+		{name: "extism", start: extismKills(true)},
+		{name: "extism-untimed", start: extismKills(false)},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			if c.handle == nil {
