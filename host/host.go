@@ -11,12 +11,9 @@ package host
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"path/filepath"
 	"reflect"
 	"runtime"
@@ -25,7 +22,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/thwonk-host/thwonk/host/internal/admin"
 	"github.com/thwonk-host/thwonk/host/internal/datadir"
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/internal/gateway"
@@ -33,11 +29,7 @@ import (
 	"github.com/thwonk-host/thwonk/host/internal/sandbox"
 	"github.com/thwonk-host/thwonk/host/internal/store"
 	"github.com/thwonk-host/thwonk/host/transport/session"
-	"github.com/thwonk-host/thwonk/host/transport/udp"
 )
-
-// adminHeaderTimeout keeps a silent connection from staying open.
-const adminHeaderTimeout = 10 * time.Second
 
 // Host is a running server. Its methods are safe for concurrent use.
 type Host struct {
@@ -47,6 +39,8 @@ type Host struct {
 	engine      *dispatch.Engine
 	loader      *loader.Loader
 	store       *store.Store
+	// gateway is nil if no clients are served.
+	gateway *gateway.Gateway
 	// wake is the engine's, once there is one.
 	wake atomic.Pointer[dispatch.Engine]
 	// closeErr says what could not be stored at the end.
@@ -200,67 +194,6 @@ func (h *Host) loadPlugins() error {
 	watching.Go(func() { h.loader.Watch(ctx) })
 	h.onClose(watching.Wait)
 	h.onClose(stop)
-	return nil
-}
-
-func (h *Host) serveClients() error {
-	c := h.config
-	if c.Listen == "" {
-		return nil
-	}
-	address, err := bindAddress("listen", c.Listen)
-	if err != nil {
-		return err
-	}
-	seed, err := h.secret(datadir.KeyFile)
-	if err != nil {
-		return err
-	}
-	gate, err := gateway.Listen(h.engine, gateway.Config{
-		Listen: address, Key: sha256.Sum256([]byte(seed)), TokenSecret: []byte(h.tokenSecret),
-		Guests: c.Guests, MinClientVersion: c.MinClientVersion,
-		MessagesPerSecond: c.Limits.MessagesPerSecond, BytesPerSecond: c.Limits.BytesPerSecond, MaxPlayers: c.Limits.Players,
-		StateBytesPerSecond: c.Limits.ReplicationBytesPerSecond,
-		Transport:           udp.Config{Impair: c.Impair.conditions()}, Log: c.Log,
-	})
-	if err != nil {
-		return fmt.Errorf("listening for clients: %w", err)
-	}
-	h.info.URL = gate.URL().String()
-	h.onClose(gate.Close)
-	return nil
-}
-
-func (h *Host) serveAdmin() error {
-	if h.config.Admin == "" {
-		return nil
-	}
-	address, err := bindAddress("admin", h.config.Admin)
-	if err != nil {
-		return err
-	}
-	service, err := h.secret(serviceTokenFile)
-	if err != nil {
-		return err
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return fmt.Errorf("listening for operators: %w", err)
-	}
-	h.info.Admin, h.info.Token = "http://"+dialAddress(listener.Addr().(*net.TCPAddr)), datadir.NewSecret()
-	server := &http.Server{
-		Handler:           admin.Handler(admin.Tokens{Operator: h.info.Token, Service: service}, h, h.engine),
-		ReadHeaderTimeout: adminHeaderTimeout,
-		ErrorLog:          slog.NewLogLogger(h.config.Log.Handler(), slog.LevelWarn),
-	}
-	var serving sync.WaitGroup
-	serving.Go(func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			h.config.Log.Error("the admin API has stopped", "error", err)
-		}
-	})
-	h.onClose(serving.Wait)
-	h.onClose(func() { _ = server.Close() })
 	return nil
 }
 

@@ -31,10 +31,11 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-		newServeCommand(), newConnectCommand(), newTokenCommand(), newPluginsCommand(),
-		newEmitCommand(), newServiceTokenCommand(), newBackupCommand(), newExportCommand(), newEraseCommand(), newReplayCommand(),
+		newServeCommand(), newReplayCommand(),
 		newNewCommand(), newGenCommand(), newBuildCommand(), newDevCommand(), newCheckCommand(), newPlugintestCommand(),
 	)
+	root.AddCommand(playerCommands()...)
+	root.AddCommand(operatorCommands()...)
 	return root
 }
 

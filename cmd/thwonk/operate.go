@@ -118,3 +118,10 @@ func openAdmin(ctx context.Context, data, method, path string, body io.Reader) (
 	}
 	return response.Body, nil
 }
+
+func operatorCommands() []*cobra.Command {
+	return []*cobra.Command{
+		newPluginsCommand(), newEmitCommand(), newTokenCommand(), newServiceTokenCommand(),
+		newBackupCommand(), newExportCommand(), newEraseCommand(),
+	}
+}
