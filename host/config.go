@@ -53,6 +53,10 @@ type Config struct {
 	// Rooms gives each pool of rooms its size, in players.
 	Rooms map[string]int `toml:"rooms"`
 
+	// DrainSeconds is the longest that Drain waits for players to leave.
+	DrainSeconds int `toml:"drain_seconds" max:"86400"`
+
+	Web    Web    `toml:"web"`
 	Limits Limits `toml:"limits"`
 	Impair Impair `toml:"impair"`
 

@@ -18,6 +18,8 @@ import (
 type ServerInfo struct {
 	// URL is what clients dial: thwonk://KEY@HOST:PORT.
 	URL string `json:"url"`
+	// Web is where browsers go, such as http://127.0.0.1:8080. They play at its /play.
+	Web string `json:"web,omitempty"`
 	// Admin is the address of the admin API, and Token its secret.
 	Admin string `json:"admin"`
 	Token string `json:"token"`

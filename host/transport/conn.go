@@ -30,6 +30,7 @@ type Conn struct {
 	endpoint *endpoint
 	id       uint32
 	isClient bool
+	carrier  Carrier
 	state    connState
 
 	hub       *Hub // nil on the way between two

@@ -50,8 +50,7 @@ func (c *Conn) handleSealed(packet []byte, header int, from Path, at, now Time) 
 		return
 	}
 	c.hub.touch(c)
-	c.counts.PacketsReceived++
-	c.counts.BytesReceived += uint64(len(packet))
+	c.countReceived(1, len(packet))
 	c.heard(at)
 
 	unread, newest := c.in.ready.size, number >= c.history.next

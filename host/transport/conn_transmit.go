@@ -184,8 +184,7 @@ func (c *Conn) sendPacket(packet []byte, to Path, inFlight bool, now Time) {
 	}
 	packet = c.sealer.seal(packet, header, c.flight.next)
 	c.hub.writer.WritePacket(packet, to)
-	c.counts.PacketsSent++
-	c.counts.BytesSent += uint64(len(packet))
+	c.countSent(len(packet))
 	if !inFlight {
 		c.flight.sent(0, now)
 		return

@@ -35,6 +35,7 @@ type Drops [dropReasons]uint64
 type endpoint struct {
 	config Config
 	drops  [dropReasons]atomic.Uint64
+	totals [carriers]trafficTotals
 }
 
 func (e *endpoint) drop(reason DropReason) { e.drops[reason].Add(1) }

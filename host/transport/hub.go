@@ -48,6 +48,8 @@ type Hub struct {
 	idleSends []*send
 	lastSend  uint64
 
+	traffic [carriers]Traffic // since the last Flush
+
 	lent        *buffer // the payload that Receive last returned
 	frame       frame
 	packetSpace [MaxPacket]byte
@@ -137,6 +139,7 @@ func (h *Hub) Flush(now Time) Time {
 	}
 	h.touched = h.touched[:0]
 	h.writer.Flush()
+	h.publishTraffic()
 	if h.events.size > 0 || h.outcomes.size > 0 {
 		return now
 	}

@@ -41,6 +41,8 @@ type client struct {
 	// busy says that the client is in hub.busy.
 	busy     bool
 	finished bool
+	// warned says that it has been told of the drain.
+	warned bool
 
 	// farewell is why the server is about to close the connection, by closeBy.
 	farewell *transport.Reason
@@ -138,6 +140,7 @@ func (c *client) serve(now transport.Time) (again bool, due transport.Time) {
 	case c.acceptBy != 0:
 		due = c.awaitAcceptance(now)
 	case c.player != nil:
+		c.warnOfDrain()
 		due = c.read(now)
 	}
 	if c.farewell != nil {

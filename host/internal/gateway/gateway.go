@@ -36,6 +36,8 @@ type Gateway struct {
 	// Each kind of complaint has its own allowance, so that one cannot hide another.
 	signInLog, inputLog, schemaLog quietLog
 
+	// drainBy is zero, or the transport.Time at which a drain gives up.
+	drainBy   atomic.Int64
 	stopping  atomic.Bool
 	stopLobby func()
 	closeOnce sync.Once
@@ -127,6 +129,12 @@ func (s *seats) take(account string) bool {
 	}
 	s.byAccount[account]++
 	return true
+}
+
+func (s *seats) taken() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.byAccount)
 }
 
 func (s *seats) free(account string) {

@@ -71,6 +71,9 @@ func (l *lobby) read(conn *transport.Conn) {
 
 // signIn returns a client that has a seat and a hold on its room, or why not.
 func (g *Gateway) signIn(conn *transport.Conn, payload []byte) (*client, transport.Code, error) {
+	if g.Draining() {
+		return nil, session.CodeShutdown, errDraining
+	}
 	frame, err := session.Parse(payload)
 	if err != nil || frame.Kind != session.KindSignIn {
 		return nil, transport.CodeProtocol, errors.New("the first frame must be a sign-in")
