@@ -113,3 +113,11 @@ func (s *Space) Discard() {
 	}
 	s.tables, s.recent = nil, nil
 }
+
+// Count returns how many objects of a class the space has.
+func (s *Space) Count(class abi.TypeID) int {
+	if t := s.table(class); t != nil {
+		return len(t.objects) - t.dead
+	}
+	return 0
+}
