@@ -89,11 +89,16 @@ type result struct {
 	text    string
 }
 
+// withholds reports whether it keeps a message from a client, if l approves.
+func (r result) withholds(l *listener) bool {
+	return r.outcome == vetoed || (r.outcome != passed && !l.Optional)
+}
+
 // call runs one listener. If it passes or vetoes, its effects are left for the
 // caller to commit.
 func (w *Worker) call(l *listener, m *message, account string) result {
-	if w.tape != nil {
-		return w.tape.call(l, m, account)
+	if w.observed {
+		return w.observedCall(l, m, account)
 	}
 	return w.invoke(l, m, account)
 }
@@ -102,8 +107,10 @@ func (w *Worker) invoke(l *listener, m *message, account string) result {
 	in := w.instances[l.plugin.index]
 	w.tx.wait = m.wait
 	if l.health.pausedUntil.Load() > int64(w.uptime) {
-		w.tx.mishap = skipped
-		return result{failed, "a plugin is paused after repeated faults"}
+		if text := w.skipText(l); text != "" {
+			w.tx.mishap = skipped
+			return result{failed, text}
+		}
 	}
 	if w.cascade.calls++; w.cascade.calls%callsPerLap == 0 {
 		w.lap()
@@ -127,7 +134,16 @@ func (w *Worker) invoke(l *listener, m *message, account string) result {
 	tx.result.outcome, tx.page = passed, tx.page[:0]
 	tx.prepare()
 
-	effects, err := in.guest.Handle(&tx.call)
+	var (
+		effects []byte
+		err     error
+	)
+	used := &in.meters[l.index]
+	if used.calls++; used.calls < used.nextSample {
+		effects, err = in.guest.Handle(&tx.call)
+	} else {
+		effects, err = used.sample(in.guest, &tx.call)
+	}
 	if err != nil {
 		in.discard()
 		tx.restart, tx.mishap = in.startTime, trapped
@@ -140,6 +156,7 @@ func (w *Worker) invoke(l *listener, m *message, account string) result {
 	}
 	if tx.call.Spent != spent {
 		w.cascade.slowest = l
+		used.time += tx.call.Spent - spent
 	}
 	if m.answerWait = max(m.answerWait, tx.wait); (tx.objects.Notable() || tx.storesTimer) && tx.err == nil && tx.result.outcome <= vetoed {
 		if tx.err = tx.permitChanges(before.objects); !tx.storable(before.objects) {

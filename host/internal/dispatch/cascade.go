@@ -148,8 +148,8 @@ func (w *Worker) drainFrom(first int) {
 		w.act(m, m.route.actors)
 	}
 	w.applySwitches()
-	if w.tape != nil {
-		w.tape.end()
+	if w.activity.messages += uint64(c.length - first); w.observed {
+		w.endObserved()
 	}
 	if c.keyed != nil {
 		if c.keyed.key != nil {

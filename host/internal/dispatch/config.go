@@ -5,7 +5,7 @@
 // To follow a message, read player.go, cascade.go, phases.go, call.go,
 // effects.go and commit.go in that order.
 //
-// It imports abi, registry, replication, fetch, intmap, recording, store and world.
+// It imports abi, registry, replication, fetch, histogram, intmap, recording, store and world.
 package dispatch
 
 import (

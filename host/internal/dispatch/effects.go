@@ -215,6 +215,9 @@ func (tx *transaction) post(op abi.Op, r *abi.Reader) error {
 	if err := tx.permit(&s); err != nil {
 		return err
 	}
+	if p := tx.listener.plugin; route.sentBy[p.index].Load()&(1<<op) == 0 {
+		p.noteSending(route, op)
+	}
 	return tx.stage(s)
 }
 

@@ -63,6 +63,11 @@ type Engine struct {
 	claimed claims
 	// undelivered is guarded by installing.
 	undelivered []store.Letter
+
+	// paused names the plugins that the operator has paused. It changes under installing.
+	paused atomic.Pointer[[]string]
+	faults atomic.Uint64
+	traces atomic.Int32
 }
 
 func newEngine(config Config, types *registry.Registry) *Engine {
@@ -81,6 +86,7 @@ func newEngine(config Config, types *registry.Registry) *Engine {
 		claimed:    claims{inUse: map[string]chan struct{}{}},
 	}
 	e.started = e.config.Now()
+	e.paused.Store(new([]string))
 	// With no plugins there is nothing that could fail to link.
 	empty, _ := e.Link(types, nil, nil)
 	first := &swap{build: empty}

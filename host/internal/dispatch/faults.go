@@ -47,6 +47,7 @@ func (s *strikes) count(uptime time.Duration) int {
 type health struct {
 	// pausedUntil is an uptime.
 	pausedUntil atomic.Int64
+	faults      atomic.Uint64
 
 	mu sync.Mutex
 	// causes is who caused the faults since windowStart; the host is "".
@@ -105,6 +106,9 @@ func (h *health) note(cause string, uptime time.Duration) time.Duration {
 	if uptime-h.windowStart > faultWindow {
 		h.causes, h.windowStart, h.pause = nil, uptime, 0
 	}
+	if h.pausedUntil.Load() == untilResumed {
+		return 0
+	}
 	if cause == "" || !slices.Contains(h.causes, cause) {
 		h.causes = append(h.causes, cause)
 	}
@@ -119,6 +123,8 @@ func (h *health) note(cause string, uptime time.Duration) time.Duration {
 
 func (w *Worker) report(l *listener, m *message, err error) {
 	h := l.health
+	h.faults.Add(1)
+	w.engine.faults.Add(1)
 	h.mu.Lock()
 	if second := w.uptime.Truncate(time.Second); second != h.reportSecond {
 		h.reportSecond, h.reports = second, 0
@@ -132,6 +138,7 @@ func (w *Worker) report(l *listener, m *message, err error) {
 	if skip {
 		return
 	}
+	w.keepFault(l, m, err)
 	log := w.log.With("plugin", l.plugin.Name, "listener", l.Name, "room", w.cascade.room.Name)
 	if m.cause != "" {
 		log = log.With("account", m.cause)

@@ -24,6 +24,8 @@ type instance struct {
 	slow      bool
 	startTime time.Duration
 	retryAt   time.Duration
+	// meters has one for each listener.
+	meters []meter
 }
 
 // start is a guest being started on a goroutine of its own.
@@ -57,7 +59,7 @@ func closed(c chan struct{}) bool {
 func startInstances(program abi.Program, n int) ([]*instance, error) {
 	instances := make([]*instance, n)
 	for i := range instances {
-		instances[i] = &instance{program: program, next: startGuest(program)}
+		instances[i] = &instance{program: program, next: startGuest(program), meters: make([]meter, len(program.Manifest().Listeners))}
 	}
 	slow := false
 	for _, in := range instances {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/internal/intmap"
@@ -37,6 +38,8 @@ type route struct {
 	// actors is the handlers and then the observers.
 	actors    []*listener
 	approvers []*listener
+	// sentBy has a bit for each effect by which each plugin has sent the type.
+	sentBy []atomic.Uint32
 }
 
 // linked is a plugin's place in one Build.
@@ -90,7 +93,7 @@ func (e *Engine) Link(types *registry.Registry, plugins []*Plugin, order []strin
 		}
 	}
 	for _, schema := range types.Schemas() {
-		b.addTypes(schema, e.budget(schema.Name))
+		b.addTypes(schema, e.budget(schema.Name), len(plugins))
 	}
 	plugins = slices.SortedFunc(slices.Values(plugins), func(a, b *Plugin) int { return cmp.Compare(a.Name, b.Name) })
 	byRoute := map[*route][]*listener{}
@@ -120,7 +123,7 @@ func (e *Engine) Link(types *registry.Registry, plugins []*Plugin, order []strin
 	return b, nil
 }
 
-func (b *Build) addTypes(schema *registry.Schema, budget *world.Budget) {
+func (b *Build) addTypes(schema *registry.Schema, budget *world.Budget, plugins int) {
 	for _, typ := range slices.Concat(schema.Messages, schema.Classes) {
 		if typ.Retired {
 			continue
@@ -133,7 +136,7 @@ func (b *Build) addTypes(schema *registry.Schema, budget *world.Budget) {
 			}
 			continue
 		}
-		r := &route{typ: typ, body: typ.Body, fromClient: typ.FromClient, isRequest: typ.Reply != nil}
+		r := &route{typ: typ, body: typ.Body, fromClient: typ.FromClient, isRequest: typ.Reply != nil, sentBy: make([]atomic.Uint32, plugins)}
 		for _, name := range append([]string{typ.Name}, typ.Was...) {
 			b.routes.Set(uint64(abi.IDOf(name)), r)
 		}

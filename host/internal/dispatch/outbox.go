@@ -174,7 +174,7 @@ func (w *Worker) approve(route *route, out *posted, to *Player) (text string, ok
 		if !to.room.listens(l) {
 			continue
 		}
-		if result := w.call(l, m, to.Account); result.outcome == vetoed || (result.outcome != passed && !l.Optional) {
+		if result := w.call(l, m, to.Account); result.withholds(l) {
 			return result.text, false
 		}
 	}

@@ -108,6 +108,7 @@ func (p *Player) seat(a *account) {
 	sent := envelope{origin: abi.FromClient, sender: p.Account, cause: p.Account}
 	p.envelope = sent.appendTo(nil, p.Account, room)
 	room.players, p.seated = append(room.players, p), true
+	w.activity.players++
 	p.client.Joined(p)
 	w.drain()
 }
@@ -147,6 +148,7 @@ func (p *Player) SubmitOnce(key string, id abi.TypeID, payload []byte, tag uint6
 	}
 	m, err := w.admit(p.room, id, payload, abi.FromClient)
 	if err != nil {
+		p.traceInvalid(id, err)
 		return err
 	}
 	m.player, m.tag = p, tag
@@ -196,6 +198,7 @@ func (p *Player) Leave(reason string) {
 	}
 	p.seated = false
 	room, w := p.room, p.room.worker
+	w.activity.players--
 	room.players = slices.DeleteFunc(room.players, func(other *Player) bool { return other == p })
 	m := w.begin(room, w.build.route(leaveType.ID))
 	m.data, m.account, m.cause = leaveMessage(p.Account, reason), p.Account, p.Account

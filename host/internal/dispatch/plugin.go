@@ -36,12 +36,15 @@ type Plugin struct {
 	health []health
 	// fetching counts its HTTP requests that are under way.
 	fetching atomic.Int32
+	faultLog *faultLog
+	sent     sightings
 }
 
 // NewPlugin checks what can be checked of a program on its own.
 func NewPlugin(file string, program abi.Program) (*Plugin, error) {
 	manifest := program.Manifest()
 	p := &Plugin{Manifest: manifest, File: file, program: program, views: map[string]*registry.Schema{}}
+	p.faultLog, p.sent.ops = new(faultLog), map[abi.TypeID]uint32{}
 	if err := registry.CheckName(p.Name); err != nil {
 		return nil, fmt.Errorf("the plugin's name: %w", err)
 	}

@@ -58,6 +58,7 @@ func (e *Engine) Install(build *Build) (pause time.Duration, err error) {
 	for _, p := range build.plugins {
 		p.Code = nil
 	}
+	e.handOn(old.build, build)
 	next.adopted.Add(len(e.workers))
 	e.latest.Store(next)
 	e.Wake()

@@ -32,7 +32,7 @@ type tape struct {
 }
 
 func (w *Worker) useTape(out *recording.Writer) {
-	w.tape = &tape{worker: w, out: out}
+	w.tape, w.observed = &tape{worker: w, out: out}, true
 	w.tx.objects.Renumber = w.tape.id
 }
 

@@ -12,7 +12,8 @@ import (
 const (
 	// timerOverhead is roughly what a timer costs beyond its message's bytes.
 	timerOverhead = 512
-	// timerRetry is how long a stored timer waits for its room, its plugin or the store.
+	// timerRetry is how long a timer waits for its paused plugin, and a stored
+	// one for its room, its plugin or the store.
 	timerRetry = 100 * time.Millisecond
 )
 
@@ -216,7 +217,8 @@ func (w *Worker) fireTimers() {
 
 func (w *Worker) fire(t *timer) {
 	q, p := &w.timers, t.parcel
-	if p.letter != 0 && (!t.room.opened || w.engine.refusing() || w.build.route(p.route.typ.ID) == nil || w.build.plugin(p.sender) == nil) {
+	if w.engine.isPaused(p.sender) ||
+		p.letter != 0 && (!t.room.opened || w.engine.refusing() || w.build.route(p.route.typ.ID) == nil || w.build.plugin(p.sender) == nil) {
 		q.remove(t)
 		t.due = w.uptime + timerRetry
 		q.add(t)

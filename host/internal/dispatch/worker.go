@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"context"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -72,9 +73,13 @@ type Worker struct {
 
 	// tape is nil unless the server is recording or replaying.
 	tape *tape
+	// observed says that there is a tape or a trace, so that a call tests once for both.
+	observed bool
 
-	cascade cascade
-	tx      transaction
+	cascade  cascade
+	tx       transaction
+	tracer   tracer
+	activity activity
 }
 
 func newWorker(e *Engine, index int, first *swap) *Worker {
@@ -116,19 +121,7 @@ func (w *Worker) Post(task func()) {
 }
 
 // Do is like Post, but waits. It must not be called on a worker.
-func (w *Worker) Do(task func()) error {
-	done := make(chan struct{})
-	w.Post(func() {
-		task()
-		close(done)
-	})
-	select {
-	case <-done:
-		return nil
-	case <-w.engine.stop:
-		return ErrClosed
-	}
-}
+func (w *Worker) Do(task func()) error { return w.doWithin(context.Background(), task) }
 
 func (w *Worker) run() {
 	alarm := time.NewTimer(idleSleep)
@@ -151,6 +144,7 @@ func (w *Worker) pass() time.Duration {
 	w.posted = nil
 	w.mu.Unlock()
 	w.readClock()
+	defer w.notePass(w.uptime)
 	w.adopt()
 	w.releaseStored()
 	w.runTasks(tasks)
@@ -214,6 +208,7 @@ func (w *Worker) tick() time.Duration {
 		step = 0
 	}
 	if step > 0 {
+		w.noteTick(step, period)
 		var buffer [32]byte
 		for _, room := range w.rooms {
 			room.tick(route, step, buffer[:0])

@@ -20,6 +20,8 @@ type Status struct {
 	State string `json:"state"`
 	// Problem says why the file does not run as it stands.
 	Problem string `json:"problem,omitempty"`
+	// CanRollBack says that an earlier version is kept.
+	CanRollBack bool `json:"can_roll_back"`
 }
 
 // Status describes every file. It may be called from any goroutine.
@@ -58,14 +60,12 @@ func (l *Loader) install(p *plan) (done bool) {
 			l.forgetLastGood()
 			continue
 		}
-		statuses = append(statuses, l.describe(s, p))
-	}
-	l.status.Store(&statuses)
-	for _, s := range sources {
 		if s.running != nil {
 			l.saveLastGood(s)
 		}
+		statuses = append(statuses, l.describe(s, p))
 	}
+	l.status.Store(&statuses)
 	return true
 }
 
@@ -116,7 +116,7 @@ func (l *Loader) promote(s *source, v *version, pause time.Duration) {
 }
 
 func (l *Loader) describe(s *source, p *plan) Status {
-	status := Status{File: s.name, State: "running"}
+	status := Status{File: s.name, State: "running", CanRollBack: l.earlier(s) != ""}
 	if problem := p.problem(s); problem != nil {
 		status.State, status.Problem = "refused", problem.Error()
 	} else if missing := p.waiting[s]; missing != nil {

@@ -16,6 +16,9 @@ type memory struct {
 	refused bool
 }
 
+// MemoryBytes returns the size of the instance's linear memory.
+func (in *instance) MemoryBytes() int { return len(in.memory.used) }
+
 // view is the one place where a guest's pointer and length become bytes.
 func (m *memory) view(pointer uint32, length uint64) ([]byte, error) {
 	end := uint64(pointer) + length
