@@ -11,19 +11,23 @@ import (
 
 func (h *Host) serveClients() error {
 	c := h.config
-	if c.Listen == "" {
-		return nil
-	}
-	address, err := bindAddress("listen", c.Listen)
-	if err != nil {
+	web, err := h.carrier()
+	if err != nil || c.Listen == "" && web.Listen == "" {
 		return err
+	}
+	var address string
+	if c.Listen != "" {
+		if address, err = bindAddress("listen", c.Listen); err != nil {
+			return err
+		}
 	}
 	seed, err := h.secret(datadir.KeyFile)
 	if err != nil {
 		return err
 	}
 	gate, err := gateway.Listen(h.engine, gateway.Config{
-		Listen: address, Key: sha256.Sum256([]byte(seed)), TokenSecret: []byte(h.tokenSecret),
+		Listen: address, Web: web, WebOnly: address == "",
+		Key: sha256.Sum256([]byte(seed)), TokenSecret: []byte(h.tokenSecret),
 		Guests: c.Guests, MinClientVersion: c.MinClientVersion,
 		MessagesPerSecond: c.Limits.MessagesPerSecond, BytesPerSecond: c.Limits.BytesPerSecond, MaxPlayers: c.Limits.Players,
 		StateBytesPerSecond: c.Limits.ReplicationBytesPerSecond,
@@ -33,7 +37,12 @@ func (h *Host) serveClients() error {
 		return fmt.Errorf("listening for clients: %w", err)
 	}
 	h.gateway = gate
-	h.info.URL = gate.URL().String()
+	if address != "" {
+		h.info.URL = gate.URL().String()
+	}
+	if web.Listen != "" {
+		h.info.Web = c.Web.scheme() + "://" + dialAddress(gate.WebAddr())
+	}
 	h.onClose(gate.Close)
 	return nil
 }

@@ -30,7 +30,7 @@ type Conn struct {
 	endpoint *endpoint
 	id       uint32
 	isClient bool
-	carrier  Carrier
+	web      *webLink // nil on UDP
 	state    connState
 
 	hub       *Hub // nil on the way between two
@@ -130,7 +130,7 @@ type Stats struct {
 	Loss float64
 	// Window is how many bytes congestion control allows in flight.
 	Window int
-	// The counts are of sealed packets, without UDP and IP headers.
+	// The counts are of sealed packets, or of WebSocket messages, without the headers below.
 	PacketsSent, PacketsReceived, BytesSent, BytesReceived uint64
 }
 

@@ -76,6 +76,11 @@ func (c *Conn) advanceClose(now Time) {
 		}
 		c.state, c.closeAt = closing, 0
 	}
+	if c.web != nil {
+		c.sendReason(now)
+		c.finish(c.reason)
+		return
+	}
 	if now < c.closeAt {
 		return
 	}
@@ -92,7 +97,12 @@ func (c *Conn) advanceClose(now Time) {
 }
 
 func (c *Conn) sendReason(now Time) {
-	c.sendPacket(appendClose(c.appendAck(c.beginPacket(), now), c.reason), c.path, false, now)
+	switch {
+	case c.web == nil:
+		c.sendPacket(appendClose(c.appendAck(c.beginPacket(), now), c.reason), c.path, false, now)
+	case c.web.socket != nil:
+		c.writeSocket(appendCloseRecord(nil, c.reason))
+	}
 }
 
 // discard fails every message that is still on its way.
@@ -116,6 +126,10 @@ func (c *Conn) finish(reason Reason) {
 	c.hub.touch(c)
 	if server := c.hub.server; server != nil {
 		server.forget(c)
+	}
+	if c.web != nil {
+		c.web.unacked = ring[sentFrame]{}
+		c.web.unplug()
 	}
 	if wasSeen {
 		c.hub.emit(Closed, c)

@@ -34,7 +34,7 @@ func (c *Conn) handleReset(token []byte) {
 	case subtle.ConstantTimeCompare(token, c.resetToken[:]) != 1:
 		c.endpoint.drop(DropForged)
 	case c.linkLost || c.state == closing || c.counts.PacketsReceived == 0:
-		c.finish(newReason(CodeReset, "the server has restarted or dropped this connection: connect again"))
+		c.finish(newReason(CodeReset, overText))
 	}
 }
 
@@ -82,8 +82,10 @@ func (c *Conn) heard(at Time) {
 	if c.linkLost {
 		// What was lost in the outage says nothing about the link that is back.
 		c.linkLost, c.flight.backoff, c.flight.loss = false, 0, 0
-		c.congestion = newCongestion()
-		c.congestion.cutAt = at
+		if c.web == nil {
+			c.congestion = newCongestion()
+			c.congestion.cutAt = at
+		}
 		c.hub.emit(Resumed, c)
 	}
 }

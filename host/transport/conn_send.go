@@ -154,7 +154,7 @@ func (c *Conn) withdraw(m *outgoing, why error) {
 		c.settle(m, why)
 		return
 	}
-	mayArrive := m.large == nil && m.flying > 0
+	mayArrive := c.web != nil || m.large == nil && m.flying > 0
 	if !mayArrive || why != ErrReplaced { //nolint:errorlint // never wrapped
 		c.report(m, why)
 	}
@@ -256,6 +256,10 @@ func (c *Conn) endIntervals(now Time) {
 		m := c.out.timers.take()
 		if m.isLastTry(m.tracker.tries) {
 			c.withdraw(m, ErrUnconfirmed)
+			continue
+		}
+		if c.web != nil {
+			c.startInterval(m, now)
 			continue
 		}
 		parts := 1

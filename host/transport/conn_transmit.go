@@ -65,6 +65,9 @@ func (c *Conn) pingAt() Time {
 
 // transmit sends what is due and returns when the connection next needs attention.
 func (c *Conn) transmit(now Time) Time {
+	if c.web != nil {
+		return c.transmitSocket(now)
+	}
 	if c.state == open || c.state == draining {
 		for c.transmitPacket(now) {
 		}
@@ -152,6 +155,9 @@ func (c *Conn) trim(now Time) {
 	c.in.trim()
 	c.out.trim()
 	c.flight.trim()
+	if c.web != nil {
+		c.web.unacked.trim()
+	}
 }
 
 func (c *Conn) beginPacket() []byte {

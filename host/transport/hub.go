@@ -54,6 +54,7 @@ type Hub struct {
 	frame       frame
 	packetSpace [MaxPacket]byte
 	buildSpace  [MaxUnfragmented]byte
+	batchSpace  []byte
 }
 
 // Poll takes the packets and connections that have arrived, runs the timers
@@ -76,6 +77,12 @@ func (h *Hub) Poll(now Time) {
 	}
 	for i := range h.mail.hellos {
 		h.server.lobby.handleHello(&h.mail.hellos[i], now)
+	}
+	for _, socket := range h.mail.sockets {
+		h.server.lobby.handleSocket(socket, now)
+	}
+	for _, c := range h.mail.nudged {
+		h.handleNudge(c, now)
 	}
 	h.mail.empty(now)
 	h.frame.data = nil // it points into the mail

@@ -49,10 +49,17 @@ func (l *lobby) handleHello(h *hello, now Time) {
 		l.hub.writer.WritePacket(h.appendRefusal(nil), h.from)
 		return
 	}
+	l.makeRoom(now)
+}
+
+const busyText = "too many clients are signing in: try again"
+
+// makeRoom displaces the oldest if there is one too many.
+func (l *lobby) makeRoom(now Time) {
 	if l.pending.Len() > l.hub.endpoint.config.MaxPending {
 		oldest := l.pending.Front().Value.(*newcomer).conn
 		wasOpen := oldest.state >= open
-		oldest.abort(CodeBusy, "too many clients are signing in: try again")
+		oldest.abort(CodeBusy, busyText)
 		if wasOpen {
 			oldest.sendReason(now)
 		}

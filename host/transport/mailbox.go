@@ -28,6 +28,8 @@ type mail struct {
 	conns    []*Conn   // moved here from other hubs
 	outcomes []outcome // of sends whose recipients have moved away
 	hellos   []hello
+	sockets  []*Socket // that ask for a new connection
+	nudged   []*Conn   // whose sockets have news
 
 	trimmedAt Time
 }
@@ -76,5 +78,7 @@ func (m *mail) empty(now Time) {
 	clear(m.arrivals)
 	clear(m.conns)
 	clear(m.outcomes)
-	*m = mail{m.bytes[:0], m.arrivals[:0], m.conns[:0], m.outcomes[:0], m.hellos[:0], m.trimmedAt}
+	clear(m.sockets)
+	clear(m.nudged)
+	*m = mail{m.bytes[:0], m.arrivals[:0], m.conns[:0], m.outcomes[:0], m.hellos[:0], m.sockets[:0], m.nudged[:0], m.trimmedAt}
 }

@@ -36,11 +36,13 @@ type Server struct {
 	secret [keySize]byte // lasts for this run
 	resets cipher.Block  // keyed by the private key, so that tokens outlast a restart
 
-	mu      sync.Mutex // guards the rest; taken before any mailbox's
-	conns   map[uint32]*Conn
-	mac     hash.Hash
-	paidTo  [rateBuckets]Time // when each network's handshakes so far are paid off
-	scratch [3][64]byte
+	mu    sync.Mutex // guards the rest; taken before any mailbox's
+	conns map[uint32]*Conn
+	// bySecret has those on WebSockets, by a hash, so that the time of a look-up gives nothing away.
+	bySecret map[[sha256.Size]byte]*Conn
+	mac      hash.Hash
+	paidTo   [rateBuckets]Time // when each network's handshakes so far are paid off
+	scratch  [3][64]byte
 }
 
 // NewServer returns a server and its lobby's hub; see [Server.NewHub] for writer and wake.
@@ -49,7 +51,7 @@ func NewServer(key PrivateKey, config Config, writer Writer, wake func()) (*Serv
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{endpoint: endpoint{config: config}, conns: map[uint32]*Conn{}}
+	s := &Server{endpoint: endpoint{config: config}, conns: map[uint32]*Conn{}, bySecret: map[[sha256.Size]byte]*Conn{}}
 	if _, err := io.ReadFull(s.config.Random, s.secret[:]); err != nil {
 		return nil, fmt.Errorf("draw the cookie secret: %w", err)
 	}
@@ -193,7 +195,11 @@ func (s *Server) forget(c *Conn) {
 	s.lobby.release(c)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.conns, c.id)
+	if c.web != nil {
+		delete(s.bySecret, sha256.Sum256(c.web.secret[:]))
+	} else {
+		delete(s.conns, c.id)
+	}
 }
 
 // Len returns the number of connections in all hubs, closing ones and
@@ -201,5 +207,5 @@ func (s *Server) forget(c *Conn) {
 func (s *Server) Len() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.conns)
+	return len(s.conns) + len(s.bySecret)
 }

@@ -16,7 +16,12 @@ const (
 func (k Carrier) String() string { return [carriers]string{"udp", "websocket"}[k] }
 
 // Carrier returns what the connection travels over.
-func (c *Conn) Carrier() Carrier { return c.carrier }
+func (c *Conn) Carrier() Carrier {
+	if c.web != nil {
+		return WebSocket
+	}
+	return UDP
+}
 
 // Traffic counts sealed packets or WebSocket messages, without the headers of the layers below.
 type Traffic struct{ PacketsSent, PacketsReceived, BytesSent, BytesReceived uint64 }
@@ -36,7 +41,7 @@ func (e *endpoint) Totals() (totals Totals) {
 }
 
 func (c *Conn) countSent(bytes int) {
-	t := &c.hub.traffic[c.carrier]
+	t := &c.hub.traffic[c.Carrier()]
 	c.counts.PacketsSent++
 	t.PacketsSent++
 	c.counts.BytesSent += uint64(bytes)
@@ -44,7 +49,7 @@ func (c *Conn) countSent(bytes int) {
 }
 
 func (c *Conn) countReceived(packets, bytes int) {
-	t := &c.hub.traffic[c.carrier]
+	t := &c.hub.traffic[c.Carrier()]
 	c.counts.PacketsReceived += uint64(packets)
 	t.PacketsReceived += uint64(packets)
 	c.counts.BytesReceived += uint64(bytes)

@@ -19,6 +19,7 @@ import (
 	"github.com/thwonk-host/thwonk/host/transport"
 	"github.com/thwonk-host/thwonk/host/transport/session"
 	"github.com/thwonk-host/thwonk/host/transport/udp"
+	"github.com/thwonk-host/thwonk/host/transport/ws"
 )
 
 // Config sets up a Gateway. Zero fields take their defaults.
@@ -41,8 +42,12 @@ type Config struct {
 	StateBytesPerSecond int
 	// MaxPlayers is the most accounts online at once. The default is 10,000.
 	MaxPlayers int
-	Transport  udp.Config
-	Log        *slog.Logger
+	// Web serves WebSockets too, if it has a Listen. Its limits, impairment and log are the gateway's.
+	Web ws.Config
+	// WebOnly leaves out the UDP socket.
+	WebOnly   bool
+	Transport udp.Config
+	Log       *slog.Logger
 }
 
 func (c Config) withDefaults() Config {
@@ -57,6 +62,8 @@ func (c Config) withDefaults() Config {
 	c.Transport.MaxQueue = cmp.Or(c.Transport.MaxQueue, 4<<20)
 	c.Transport.AdmitTimeout = cmp.Or(c.Transport.AdmitTimeout, 10*time.Second)
 	c.Log = cmp.Or(c.Log, slog.Default())
+	c.Web.MaxPending, c.Web.OpenTimeout = c.Transport.MaxPending, c.Transport.AdmitTimeout
+	c.Web.Impair, c.Web.Log = c.Transport.Impair, c.Log
 	return c
 }
 

@@ -27,7 +27,7 @@ const (
 type Gateway struct {
 	config Config
 	engine *dispatch.Engine
-	server *udp.Server
+	server carriers
 	// hubs is in the order of the engine's workers.
 	hubs  []*hub
 	lobby *lobby
@@ -43,14 +43,14 @@ type Gateway struct {
 	closeOnce sync.Once
 }
 
-// Listen binds the address and attaches a hub to each of the engine's workers.
+// Listen binds the addresses and attaches a hub to each of the engine's workers.
 func Listen(engine *dispatch.Engine, config Config) (*Gateway, error) {
 	config = config.withDefaults()
 	if err := config.check(); err != nil {
 		return nil, err
 	}
 	alarm := udp.NewAlarm()
-	server, err := udp.Listen(config.Listen, config.Key, config.Transport, alarm.Wake)
+	server, err := listen(config, alarm.Wake)
 	if err != nil {
 		return nil, err
 	}
@@ -61,10 +61,10 @@ func Listen(engine *dispatch.Engine, config Config) (*Gateway, error) {
 		signInLog: quietLog{log: config.Log}, inputLog: quietLog{log: config.Log}, schemaLog: quietLog{log: config.Log},
 	}
 	for _, worker := range engine.Workers() {
-		h := &hub{gateway: g, worker: worker, transport: server.NewHub(worker.Wake), clients: map[*client]struct{}{}}
+		h := &hub{gateway: g, worker: worker, transport: server.newHub(worker.Wake), clients: map[*client]struct{}{}}
 		g.hubs = append(g.hubs, h)
 		if err := worker.Do(func() { worker.SetNetwork(h) }); err != nil {
-			_ = server.Close()
+			_ = server.close()
 			return nil, fmt.Errorf("listen on %s: %w", config.Listen, err)
 		}
 	}
@@ -79,9 +79,6 @@ func Listen(engine *dispatch.Engine, config Config) (*Gateway, error) {
 	return g, nil
 }
 
-// URL returns what a client dials.
-func (g *Gateway) URL() transport.URL { return g.server.URL() }
-
 // Close tells every client that the server is stopping, waits briefly for that
 // to arrive, and closes the socket. Call it before closing the engine.
 func (g *Gateway) Close() {
@@ -95,7 +92,7 @@ func (g *Gateway) Close() {
 		g.stopLobby()
 		g.onEachHub((*hub).detach)
 		g.pages.writers.Wait()
-		if err := g.server.Close(); err != nil {
+		if err := g.server.close(); err != nil {
 			g.config.Log.Warn("the socket did not close cleanly", "error", err)
 		}
 	})
