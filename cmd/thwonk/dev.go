@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -32,20 +34,49 @@ const (
 		"to delete the development data and " + gen.LockFile + ". Keep the lock if the old schema is in use anywhere else."
 )
 
-// devServer is a server that follows the source of one plugin.
+// devServer is a server that follows the source of some plugins.
 type devServer struct {
-	// dir is the plugin's folder, root its module's, and others has more plugins.
+	// dir holds devDir, root is the folder to watch, and others has more plugins.
 	dir, root, others string
+	plugins           []devPlugin
 	config            host.Config
+	// settings is the file that config came from, if any.
+	settings string
+	owner    devOwner
 	// server is nil until the plugin has first run.
 	server *host.Host
 	// offered says that a reset is on offer.
 	offered bool
-	// liveSchema is the schema as it last ran.
+	// staged is the sources as they last compiled, and liveSchema the schemas as they last ran.
+	staged     sources
 	liveSchema string
 
 	printing sync.Mutex
 	out      io.Writer
+}
+
+// devOwner is the command that runs a devServer. One goroutine makes every call.
+type devOwner interface {
+	// building comes before a plugin is compiled.
+	building(p devPlugin)
+	// start makes the server, at first and after each reset.
+	start(config host.Config) (*host.Host, error)
+	// settled ends each rebuild, with why it is not live, if it is not.
+	settled(problem string)
+}
+
+// devAuthor is the owner for thwonk dev.
+type devAuthor struct{ *devServer }
+
+func (devAuthor) building(devPlugin) {}
+func (devAuthor) settled(string)     {}
+
+func (a devAuthor) start(config host.Config) (*host.Host, error) {
+	server, err := host.New(config)
+	if err == nil {
+		a.say("serving %s\n  to try it: thwonk connect --data %s --account ann", server.Info().URL, fromHere(config.Data))
+	}
+	return server, err
 }
 
 func newDevCommand() *cobra.Command {
@@ -73,7 +104,8 @@ read as by thwonk serve, but the data is always kept in FOLDER/` + devDir + `/da
 }
 
 func newDevServer(folder string, out io.Writer) (d *devServer, err error) {
-	d = &devServer{out: out}
+	d = &devServer{out: out, settings: settingsFile}
+	d.owner = devAuthor{d}
 	if d.config, err = readSettings(""); err != nil {
 		return nil, err
 	}
@@ -86,10 +118,15 @@ func newDevServer(folder string, out io.Writer) (d *devServer, err error) {
 	if sources, _ := fs.Glob(os.DirFS(d.dir), "*.go"); len(sources) == 0 {
 		return nil, fmt.Errorf("%s has no Go files: name a plugin's folder, or make one with thwonk new", d.dir)
 	}
-	d.others = d.config.Plugins
-	d.config.Plugins, d.config.Data, d.config.Store = filepath.Join(d.dir, devDir, "plugins"), filepath.Join(d.dir, devDir, "data"), ""
+	d.others, d.plugins = d.config.Plugins, []devPlugin{d.plugin(d.dir)}
 	d.config.Log = host.AuthorLog(func(_ slog.Record, text string) { d.say("%s", text) })
-	return d, os.MkdirAll(d.config.Plugins, 0o755)
+	return d, d.prepare()
+}
+
+// prepare points the server at folders in devDir.
+func (d *devServer) prepare() error {
+	d.config.Plugins, d.config.Data, d.config.Store = filepath.Join(d.dir, devDir, "plugins"), filepath.Join(d.dir, devDir, "data"), ""
+	return os.MkdirAll(d.config.Plugins, 0o755)
 }
 
 func readWords(in io.Reader) <-chan string {
@@ -103,10 +140,18 @@ func readWords(in io.Reader) <-chan string {
 }
 
 func (d *devServer) say(format string, args ...any) {
-	text := strings.ReplaceAll(fmt.Sprintf(format, args...), filepath.ToSlash(d.dir)+"/", "")
+	d.print(time.Now().Format(time.TimeOnly) + " " + d.shorten(fmt.Sprintf(format, args...)))
+}
+
+// shorten makes the paths in a text relative to dir.
+func (d *devServer) shorten(text string) string {
+	return strings.TrimSpace(strings.ReplaceAll(text, filepath.ToSlash(d.dir)+"/", ""))
+}
+
+func (d *devServer) print(text string) {
 	d.printing.Lock()
 	defer d.printing.Unlock()
-	fmt.Fprintln(d.out, time.Now().Format(time.TimeOnly), printable(strings.TrimSpace(text)))
+	fmt.Fprintln(d.out, printable(text))
 }
 
 func (d *devServer) follow(ctx context.Context, in io.Reader) error {
@@ -116,10 +161,10 @@ func (d *devServer) follow(ctx context.Context, in io.Reader) error {
 		// Waiting for two equal looks lets an editor finish saving.
 		now := d.look()
 		if maps.Equal(now, seen) && !maps.Equal(now, built) {
-			if built != nil && built[settingsFile] != now[settingsFile] {
-				d.say("%s has changed: start thwonk dev again to use it", settingsFile)
+			if built != nil && built[d.settings] != now[d.settings] {
+				d.say("%s has changed: start thwonk dev again to use it", d.settings)
 			}
-			if err := d.rebuild(); err != nil {
+			if err := d.rebuild(ctx, now); err != nil {
 				return err
 			}
 			built = now
@@ -144,63 +189,87 @@ func (d *devServer) follow(ctx context.Context, in io.Reader) error {
 }
 
 // rebuild returns an error only if saving a file could not mend it.
-func (d *devServer) rebuild() error {
+func (d *devServer) rebuild(ctx context.Context, now sources) error {
 	began := time.Now()
 	d.offered = false
-	err := build(d.dir, d.built(), "")
+	err := d.compile(ctx, now)
+	if ctx.Err() != nil {
+		// Ctrl-C ends the compiler too, which is no mistake to report.
+		return nil
+	}
 	if err == nil {
 		err = d.stage()
 	}
 	if err != nil {
 		d.say("not built: %v", err)
 		d.offer(errors.Is(err, gen.ErrIncompatible))
+		d.owner.settled(d.shorten(err.Error()))
 		return nil
 	}
+	d.staged = now
 	compiled := time.Since(began)
 	problem, err := d.load()
-	schema, _ := os.ReadFile(filepath.Join(d.dir, gen.SchemaFile))
-	if err == nil && problem == "" {
-		d.liveSchema = string(schema)
-		d.say("live in %.1fs, of which Go took %.1fs", time.Since(began).Seconds(), compiled.Seconds())
-	} else if err == nil {
-		d.say("not live")
-		d.offer(string(schema) != d.liveSchema && d.soundAlone(problem))
+	if err != nil {
+		return err
 	}
-	return err
+	if schema := d.schemas(); problem == "" {
+		d.liveSchema = schema
+		d.say("live in %.1fs, of which Go took %.1fs", time.Since(began).Seconds(), compiled.Seconds())
+	} else {
+		d.say("not live")
+		d.offer(schema != d.liveSchema && d.soundAlone(problem))
+	}
+	d.owner.settled(d.shorten(problem))
+	return nil
 }
 
-// load has the server take what is staged. It says why the plugin does not run.
+func (d *devServer) compile(ctx context.Context, now sources) error {
+	for _, p := range d.touched(now) {
+		if p.compiled || ctx.Err() != nil {
+			continue
+		}
+		d.owner.building(p)
+		if err := p.build(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// load has the server take what is staged. It says why a plugin does not run.
 func (d *devServer) load() (problem string, err error) {
 	if d.server != nil {
 		d.server.Refresh()
-	} else if d.server, err = host.New(d.config); err == nil {
-		d.say("serving %s\n  to try it: thwonk connect --data %s --account ann", d.server.Info().URL, d.dataFromHere())
-	} else if strings.Contains(err.Error(), ".wasm: ") || strings.Contains(err.Error(), ".xml: ") {
+	} else if d.server, err = d.owner.start(d.config); err != nil {
+		if !strings.Contains(err.Error(), ".wasm: ") && !strings.Contains(err.Error(), ".xml: ") {
+			return "", err
+		}
 		d.say("%v", err)
 		return err.Error(), nil
-	} else {
-		return "", err
 	}
 	for _, status := range d.server.Plugins() {
-		if status.File == filepath.Base(d.built()) {
-			problem = status.Problem
+		if slices.ContainsFunc(d.plugins, func(p devPlugin) bool { return status.File == p.name()+".wasm" }) {
+			problem = cmp.Or(problem, status.Problem)
 		}
 	}
 	return problem, nil
 }
 
-// soundAlone reports whether the problem is one of the plugin's own schema, and
+// soundAlone reports whether the problem is one of a plugin's own schema, and
 // yet would not arise on a new server.
 func (d *devServer) soundAlone(problem string) bool {
-	manifest, err := host.Check(filepath.Join(d.config.Plugins, filepath.Base(d.built())), d.config.Limits)
-	return err == nil && strings.Contains(problem, " "+manifest.Name+".")
+	return slices.ContainsFunc(d.plugins, func(p devPlugin) bool {
+		manifest, err := host.Check(p.wasm, d.config.Limits)
+		return err == nil && strings.Contains(problem, " "+manifest.Name+".")
+	})
 }
 
-func (d *devServer) dataFromHere() string {
+// fromHere shortens a path that is under the working folder.
+func fromHere(path string) string {
 	if here, err := os.Getwd(); err == nil {
-		return strings.TrimPrefix(d.config.Data, here+string(filepath.Separator))
+		return strings.TrimPrefix(path, here+string(filepath.Separator))
 	}
-	return d.config.Data
+	return path
 }
 
 func (d *devServer) offer(reset bool) {
@@ -222,5 +291,10 @@ func (d *devServer) reset() error {
 		return err
 	}
 	d.say("the development data and %s have been reset", gen.LockFile)
-	return os.RemoveAll(filepath.Join(d.dir, gen.LockFile))
+	d.staged = nil
+	var err error
+	for _, folder := range d.schemaFolders() {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(folder, gen.LockFile)))
+	}
+	return err
 }

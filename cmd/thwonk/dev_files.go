@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,6 +24,69 @@ func (s sources) note(path string) {
 	}
 }
 
+// devPlugin is a folder with a plugin's source and its settings, as NAME.toml.
+type devPlugin struct {
+	dir, wasm string
+	// compiled says that wasm came ready made, so the folder has only settings.
+	compiled bool
+}
+
+func (d *devServer) plugin(dir string) devPlugin {
+	return devPlugin{dir: dir, wasm: filepath.Join(d.dir, devDir, filepath.Base(dir)+".wasm")}
+}
+
+func (p devPlugin) name() string { return filepath.Base(p.dir) }
+
+// typesDir is where a plugin keeps its schema if Go clients import it too.
+func (p devPlugin) typesDir() string { return filepath.Join(p.dir, p.name()+"types") }
+
+func (p devPlugin) build() error {
+	if _, err := os.Stat(filepath.Join(p.typesDir(), gen.SchemaFile)); err == nil {
+		if err := gen.Generate(p.typesDir()); err != nil {
+			return err
+		}
+	}
+	return build(p.dir, p.wasm, "")
+}
+
+// schemaFolders are those in which a build may generate code.
+func (d *devServer) schemaFolders() (folders []string) {
+	for _, p := range d.plugins {
+		folders = append(folders, p.dir, p.typesDir())
+	}
+	return folders
+}
+
+func (d *devServer) schemas() string {
+	var all []byte
+	for _, folder := range d.schemaFolders() {
+		// Most of them have none.
+		text, _ := os.ReadFile(filepath.Join(folder, gen.SchemaFile))
+		all = append(all, text...)
+	}
+	return string(all)
+}
+
+// touched returns the plugins in whose folders something has changed since they
+// were staged. A change anywhere else may concern them all.
+func (d *devServer) touched(now sources) (plugins []devPlugin) {
+	if d.staged == nil {
+		return d.plugins
+	}
+	for _, path := range slices.AppendSeq(slices.Collect(maps.Keys(now)), maps.Keys(d.staged)) {
+		if now[path] == d.staged[path] {
+			continue
+		}
+		at := slices.IndexFunc(d.plugins, func(p devPlugin) bool { return strings.HasPrefix(path, p.dir+string(filepath.Separator)) })
+		if at < 0 {
+			return d.plugins
+		} else if !slices.Contains(plugins, d.plugins[at]) {
+			plugins = append(plugins, d.plugins[at])
+		}
+	}
+	return plugins
+}
+
 // look polls, since that sees new folders, and every way of saving, on any mount.
 func (d *devServer) look() sources {
 	found := sources{}
@@ -32,22 +96,21 @@ func (d *devServer) look() sources {
 		case err != nil:
 		case path != d.root && strings.HasPrefix(name, ".") && entry.IsDir():
 			return filepath.SkipDir
-		case strings.HasPrefix(name, "."), strings.HasSuffix(name, "_test.go"), path == filepath.Join(d.dir, gen.GoFile):
+		case strings.HasPrefix(name, "."), strings.HasSuffix(name, "_test.go"):
+		case name == gen.GoFile && slices.Contains(d.schemaFolders(), filepath.Dir(path)):
 		case name == "go.mod", name == gen.SchemaFile, filepath.Ext(name) == ".go":
 			found.note(path)
 		}
 		return nil
 	})
-	found.note(settingsFile)
+	found.note(d.settings)
 	for _, path := range d.served() {
-		if path != d.built() {
+		if !slices.ContainsFunc(d.plugins, func(p devPlugin) bool { return p.wasm == path }) {
 			found.note(path)
 		}
 	}
 	return found
 }
-
-func (d *devServer) built() string { return filepath.Join(d.dir, devDir, filepath.Base(d.dir)+".wasm") }
 
 // served maps the names in the server's plugins folder to where they come from.
 func (d *devServer) served() map[string]string {
@@ -59,8 +122,9 @@ func (d *devServer) served() map[string]string {
 			files[name] = filepath.Join(d.others, name)
 		}
 	}
-	name := filepath.Base(d.dir)
-	files[name+".wasm"], files[name+".toml"] = d.built(), filepath.Join(d.dir, name+".toml")
+	for _, p := range d.plugins {
+		files[p.name()+".wasm"], files[p.name()+".toml"] = p.wasm, filepath.Join(p.dir, p.name()+".toml")
+	}
 	return files
 }
 

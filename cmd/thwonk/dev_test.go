@@ -63,6 +63,7 @@ func (d *desk) edit(file, old, with string) {
 // console is a command that keeps running.
 type console struct {
 	*testing.T
+	cmd   *exec.Cmd
 	in    io.Writer
 	lines chan string
 }
@@ -75,7 +76,7 @@ func (d *desk) open(line string) *console {
 		d.Fatal(err)
 	}
 	d.Cleanup(func() { _, _ = cmd.Process.Signal(os.Interrupt), cmd.Wait() })
-	c := &console{d.T, in, make(chan string, 1000)}
+	c := &console{d.T, cmd, in, make(chan string, 1000)}
 	go func() {
 		defer close(c.lines)
 		for lines := bufio.NewScanner(out); lines.Scan(); {
@@ -90,15 +91,15 @@ func (d *desk) dev() *console {
 	return d.open("thwonk dev")
 }
 
-// expect reads up to a line that matches.
-func (c *console) expect(pattern string) {
+// expect reads up to a line that matches, and returns what the pattern's last group took.
+func (c *console) expect(pattern string) string {
 	c.Helper()
 	var seen []string
 	for timeout := time.After(3 * time.Minute); ; {
 		select {
 		case line, open := <-c.lines:
-			if regexp.MustCompile(pattern).MatchString(line) {
-				return
+			if match := regexp.MustCompile(pattern).FindStringSubmatch(line); match != nil {
+				return match[len(match)-1]
 			} else if seen = append(seen, line); open {
 				continue
 			}

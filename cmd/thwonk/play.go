@@ -3,5 +3,5 @@ package main
 import "github.com/spf13/cobra"
 
 func playerCommands() []*cobra.Command {
-	return []*cobra.Command{newConnectCommand()}
+	return []*cobra.Command{newDemoCommand(), newConnectCommand()}
 }
