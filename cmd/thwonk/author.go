@@ -23,18 +23,35 @@ func folderOf(args []string) string { return cmp.Or(strings.Join(args, ""), ".")
 func newGenCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gen [FOLDER]",
-		Short: "Generate typed Go from a folder's schema.xml",
-		Long:  "Check a folder's schema.xml against its schema.lock, and write schema_gen.go.\nIn a module from thwonk new, also bring the copy of the SDK up to date.",
-		Args:  cobra.MaximumNArgs(1),
+		Short: "Generate typed Go or TypeScript from a schema",
+		Long: "Check a folder's schema.xml against its schema.lock, and write schema_gen.go.\n" +
+			"In a module from thwonk new, also bring the copy of the SDK up to date.\n\n" +
+			"With --ts, write the web client and a TypeScript module for each argument:\n" +
+			"a folder with a schema.xml, an XML file or a compiled plugin.",
+		Example: "  thwonk gen shop\n  thwonk gen --ts web/gen shop plugins/chat.wasm",
 	}
 	verify := cmd.Flags().Bool("verify", false, "write nothing, and fail if a file is stale")
 	from := cmd.Flags().String("from", "", "take the schema from this .wasm `file`, to use its plugin's types")
+	ts := cmd.Flags().String("ts", "", "write TypeScript for a web client into this `folder`, and no Go")
+	tsImport := cmd.Flags().String("ts-import", "", "with --ts, import the web client from this `path` and write no copy of it")
 	cmd.MarkFlagsMutuallyExclusive("verify", "from")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if *from != "" {
-			return genFrom(*from, args)
+	cmd.MarkFlagsMutuallyExclusive("ts", "from")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case *ts != "":
+			return nil
+		case cmd.Flags().Changed("ts") || *tsImport != "":
+			return errors.New("name a folder for the TypeScript: thwonk gen --ts FOLDER SOURCE")
 		}
-		if !*verify {
+		return cobra.MaximumNArgs(1)(cmd, args)
+	}
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		switch {
+		case *ts != "":
+			return genTypeScript(*ts, *tsImport, args, *verify)
+		case *from != "":
+			return genFrom(*from, args)
+		case !*verify:
 			return errors.Join(gen.UpdateSDK(folderOf(args)), gen.Generate(folderOf(args)))
 		}
 		if stale, err := gen.PlanSDK(folderOf(args)); err != nil {
@@ -42,28 +59,75 @@ func newGenCommand() *cobra.Command {
 		} else if len(stale) > 0 {
 			return fmt.Errorf("stale: %s; run thwonk gen", gen.SDKDir)
 		}
-		stale, err := gen.Plan(folderOf(args))
-		if len(stale) > 0 {
-			return fmt.Errorf("stale: %s; run thwonk gen", strings.Join(slices.Sorted(maps.Keys(stale)), ", "))
-		}
-		return err
+		return refuseStale(gen.Plan(folderOf(args)))
 	}
 	return cmd
+}
+
+func refuseStale(stale map[string][]byte, err error) error {
+	if len(stale) > 0 {
+		return fmt.Errorf("stale: %s; run thwonk gen", strings.Join(slices.Sorted(maps.Keys(stale)), ", "))
+	}
+	return err
+}
+
+func genTypeScript(dir, library string, sources []string, verify bool) error {
+	if filepath.Ext(dir) == ".ts" {
+		return fmt.Errorf("--ts takes a folder, since each schema gets a file: try --ts %s", strings.TrimSuffix(dir, ".ts"))
+	}
+	if len(sources) == 0 {
+		sources = []string{"."}
+	}
+	var schemas []*registry.Schema
+	for _, source := range sources {
+		schema, err := readSchema(source)
+		if err != nil {
+			return err
+		}
+		schemas = append(schemas, schema)
+	}
+	if verify {
+		return refuseStale(gen.PlanWeb(dir, library, schemas))
+	}
+	return gen.GenerateWeb(dir, library, schemas)
+}
+
+// readSchema takes a compiled plugin, an XML file or a folder with a schema.
+func readSchema(path string) (*registry.Schema, error) {
+	if filepath.Ext(path) != ".wasm" {
+		return gen.ReadSchema(path)
+	}
+	manifest, err := readManifest(path)
+	if err != nil {
+		return nil, err
+	}
+	if manifest.Schema == "" {
+		return nil, fmt.Errorf("%s declares no types: leave it out", path)
+	}
+	return registry.ParseNamed(path, manifest.Name, []byte(manifest.Schema))
+}
+
+func readManifest(path string) (*abi.Manifest, error) {
+	config, err := readSettings("")
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := host.ReadManifest(path, config.Limits)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return manifest, nil
 }
 
 func genFrom(path string, args []string) error {
 	if len(args) == 0 {
 		return errors.New("name a folder for the package: thwonk gen --from FILE.wasm FOLDER")
 	}
-	config, err := readSettings("")
+	manifest, err := readManifest(path)
 	if err != nil {
 		return err
 	}
-	manifest, err := host.ReadManifest(path, config.Limits)
-	if err == nil {
-		err = gen.From(manifest, args[0])
-	}
-	if err != nil {
+	if err := gen.From(manifest, args[0]); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil

@@ -1,7 +1,7 @@
-// Package gen turns a schema into typed Go, and makes and builds plugins. It is
-// what thwonk new, gen and build run.
+// Package gen turns a schema into typed Go or TypeScript, and makes and builds
+// plugins. It is what thwonk new, gen and build run.
 //
-// It imports abi, sdk and registry.
+// It imports abi, sdk, sdk/web and registry.
 package gen
 
 import (
@@ -28,19 +28,27 @@ const (
 // ErrIncompatible is in the error for a change that the lock file forbids.
 var ErrIncompatible = errors.New("the schema cannot follow the locked one")
 
+// ReadSchema reads an XML file, or the one in a folder.
+func ReadSchema(path string) (*registry.Schema, error) {
+	if stat, err := os.Stat(path); err == nil && stat.IsDir() {
+		path = filepath.Join(path, SchemaFile)
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	return registry.ParseNamed(path, filepath.Base(dir), text)
+}
+
 // Plan reads the schema in dir, checks it against the lock file, and returns
 // the files whose content would change, by path.
 func Plan(dir string) (map[string][]byte, error) {
 	schemaPath, lockPath := filepath.Join(dir, SchemaFile), filepath.Join(dir, LockFile)
-	text, err := os.ReadFile(schemaPath)
-	if err != nil {
-		return nil, err
-	}
-	absolute, err := filepath.Abs(dir)
-	if err != nil {
-		return nil, err
-	}
-	schema, err := registry.ParseNamed(schemaPath, filepath.Base(absolute), text)
+	schema, err := ReadSchema(schemaPath)
 	if err != nil {
 		return nil, err
 	}
