@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/internal/world"
 	"github.com/thwonk-host/thwonk/host/registry"
 )
@@ -91,7 +90,7 @@ func (ask *Inspection) page(types *registry.Registry, space *world.Space) *Page 
 	page, size := new(Page), 0
 	for id := range space.Classes() {
 		// The objects of a plugin that has gone are still here.
-		if count := countOf(space, id); count > 0 {
+		if count := space.Count(id); count > 0 {
 			page.Classes = append(page.Classes, ClassCount{cmp.Or(types.ByID(id), types.Widest(id)), count})
 		}
 	}
@@ -123,11 +122,4 @@ func (e *Engine) Online(account string) bool {
 	defer e.accounts.mu.Unlock()
 	a := e.accounts.byName[account]
 	return a != nil && a.holder.Name != ""
-}
-
-func countOf(space *world.Space, class abi.TypeID) (count int) {
-	for range space.After(class, 0) {
-		count++
-	}
-	return count
 }
