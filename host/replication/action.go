@@ -45,7 +45,7 @@ func (s *Scene) Act(id uint64, data []byte) error {
 	}
 	data = bytes.Clone(data)
 	for _, w := range o.watchers {
-		v := w.viewer
+		v := s.seats[w.seat]
 		if w.visible == 0 || v.overflowed {
 			continue
 		}

@@ -2,8 +2,11 @@ package replication
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
+
+	"github.com/thwonk-host/thwonk/abi"
 )
 
 func crowded(b *testing.B) *room {
@@ -42,5 +45,54 @@ func BenchmarkFlushAtRest(b *testing.B) {
 	}
 	for b.Loop() {
 		r.Flush(r.now, send)
+	}
+}
+
+// BenchmarkShooter is rooms of 50 viewers who see everything: two thirds of the
+// fighters move, and four shots come and go in each tick. With many rooms, the
+// viewers no longer fit in a core's cache.
+func BenchmarkShooter(b *testing.B) {
+	const players, shotsPerTick, shotTicks = 50, 4, 12
+	const shooter = `<class name="Fighter">
+		<group name="motion" to="room"><field name="at" type="vec2" min="0" max="4000" precision="0.25"/></group>
+		<group name="body" to="room"><field name="hp" type="int32"/></group>
+		<group name="private" to="owner"><field name="ammo" type="int32"/></group>
+		<group name="score" to="room"><field name="score" type="int32"/></group>
+	</class><class name="Shot"><group name="flight" to="room"><field name="from" type="vec2"/><field name="fired" type="int64"/></group></class>`
+	for _, count := range []int{1, 20} {
+		b.Run(fmt.Sprint("rooms=", count), func(b *testing.B) {
+			rooms, rows := make([]*room, count), make([][]byte, players)
+			for i := range rooms {
+				rooms[i] = newRoom(b, shooter)
+				for id := range uint64(players) {
+					rooms[i].add(id+1, "Fighter", fmt.Sprint("player", id))
+					rooms[i].AddViewer(fmt.Sprint("player", id))
+					rows[id] = rooms[i].things[id+1].row
+				}
+			}
+			shot, now := rooms[0].registry.ByName("s.Shot"), epoch
+			var receipts []*Receipt
+			for tick := uint64(shotTicks); b.Loop(); tick++ {
+				for i := range receipts {
+					receipts[i*players%len(receipts)+i*players/len(receipts)].Ack()
+				}
+				receipts, now = receipts[:0], now+tickTime
+				for _, r := range rooms {
+					for id := range uint64(players) {
+						if abi.Store32(rows[id][abi.StructHeadSize+1:], math.Float32bits(float32(tick%500*7))); (id*id+tick/60)%3 != 0 {
+							r.Change(id+1, 1, rows[id])
+						}
+					}
+					for i := range uint64(shotsPerTick) {
+						r.Add(100+tick*shotsPerTick+i, shot.ID, "", shot.Body.Default())
+						r.Remove(100 + (tick-shotTicks)*shotsPerTick + i)
+					}
+				}
+				for _, r := range rooms {
+					r.Flush(now, func(_ *Viewer, _ []byte, receipt *Receipt) { receipts = append(receipts, receipt) })
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*count*players), "ns/viewer-tick")
+		})
 	}
 }

@@ -1,6 +1,9 @@
 package replication
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+)
 
 // stream is how much of one group a client has. The group is dirty while its
 // version is not the one sent.
@@ -10,9 +13,9 @@ type stream struct {
 }
 
 // inlineStreams is how many of an object's streams are in its entry.
-const inlineStreams = 2
+const inlineStreams = 4
 
-// entry is the part of a slot that an ordinary update touches. It is half a cache line.
+// entry is the part of a slot that an ordinary update touches.
 type entry struct {
 	object  *object
 	streams [inlineStreams]stream
@@ -43,11 +46,16 @@ type detail struct {
 	// ranked and awaiting mask the groups in the backlog and in the queue for
 	// transfers. Like those places, they outlast a tenant.
 	ranked, awaiting uint32
+	actions          int32
 	// since has, for each group, the first packet since it was last hidden.
-	since   []uint32
-	streams []stream
-	actions int
-	watcher int
+	since [inlineStreams]uint32
+	// further is for the groups after the inline ones, if the class has any.
+	further []furtherGroup
+}
+
+type furtherGroup struct {
+	stream
+	since uint32
 }
 
 // coolingSlot is free once the fate of every packet before until is known.
@@ -57,7 +65,14 @@ func (v *Viewer) stream(slot uint32, group int) *stream {
 	if group < inlineStreams {
 		return &v.entries[slot].streams[group]
 	}
-	return &v.details[slot].streams[group-inlineStreams]
+	return &v.details[slot].further[group-inlineStreams].stream
+}
+
+func (d *detail) sinceOf(group int) *uint32 {
+	if group < inlineStreams {
+		return &d.since[group]
+	}
+	return &d.further[group-inlineStreams].since
 }
 
 // isBlank reports that a slot is free, or that its object went before the client heard of it.
@@ -75,9 +90,9 @@ func (v *Viewer) classify(slot uint32) {
 // come within reach or gone out of it.
 func (v *Viewer) review(o *object, entered, left uint32) {
 	c, visible := &o.kind.class, entered
-	slot, known := v.slots[o.id]
+	i, known := o.watcherOf(v)
 	if known {
-		visible |= v.details[slot].near &^ left
+		visible |= v.details[o.watchers[i].slot].near &^ left
 	}
 	near := visible
 	if !o.removed {
@@ -93,11 +108,12 @@ func (v *Viewer) review(o *object, entered, left uint32) {
 		if visible == 0 {
 			return
 		}
-		slot = v.bind(o)
+		o.watchers = slices.Insert(o.watchers, i, watcher{seat: v.seat, slot: v.bind(o)})
 	}
-	v.details[slot].near = near
-	if visible != v.entries[slot].visible {
-		v.setVisible(slot, visible)
+	w := &o.watchers[i]
+	if v.details[w.slot].near = near; visible != w.visible {
+		w.visible = visible
+		v.setVisible(w.slot, visible)
 	}
 }
 
@@ -106,7 +122,7 @@ func (v *Viewer) setVisible(slot, visible uint32) {
 	hidden := e.visible &^ visible
 	for m := e.visible ^ visible; m != 0; m &= m - 1 {
 		g := bits.TrailingZeros32(m)
-		*v.stream(slot, g), d.since[g] = stream{}, v.next
+		*v.stream(slot, g), *d.sinceOf(g) = stream{}, v.next
 	}
 	if d.forming = d.forming || e.visible == 0; e.visible == 0 || d.forming && v.needs.size() == 0 {
 		d.awaited = visible
@@ -117,7 +133,6 @@ func (v *Viewer) setVisible(slot, visible uint32) {
 	}
 	d.lost, d.large, d.version = d.lost&visible, d.large&visible, max(d.version+1, 1)
 	e.visible, e.usual = visible, false
-	e.object.watchers[d.watcher].visible = visible
 	if !v.releaseIfDone(slot) {
 		v.fresh.add(slot)
 		v.rouse()
@@ -139,9 +154,8 @@ func (v *Viewer) bind(o *object) (slot uint32) {
 		}
 	}
 	d := &v.details[slot]
-	*d = detail{tenant: d.tenant, ranked: d.ranked, awaiting: d.awaiting, since: d.since, streams: d.streams, absent: true, watcher: len(o.watchers)}
-	v.entries[slot].object, v.slots[o.id] = o, slot
-	o.watchers = append(o.watchers, watcher{viewer: v, slot: slot})
+	*d = detail{tenant: d.tenant, ranked: d.ranked, awaiting: d.awaiting, further: d.further, absent: true}
+	v.entries[slot].object = o
 	v.rebind(slot)
 	return slot
 }
@@ -149,8 +163,8 @@ func (v *Viewer) bind(o *object) (slot uint32) {
 // rebind readies a slot, in which nothing is visible, for its object's layout.
 func (v *Viewer) rebind(slot uint32) {
 	d, groups := &v.details[slot], len(v.entries[slot].object.groups)
-	d.born, d.since = v.next, zeroed(d.since, groups)
-	d.streams = zeroed(d.streams, max(0, groups-inlineStreams))
+	d.born, d.since = v.next, [inlineStreams]uint32{}
+	d.further = zeroed(d.further, max(0, groups-inlineStreams))
 }
 
 func zeroed[T any](list []T, n int) []T {
@@ -180,10 +194,8 @@ func (v *Viewer) tidy(slot uint32) {
 
 func (v *Viewer) release(slot uint32) {
 	o, d := v.entries[slot].object, &v.details[slot]
-	last := o.watchers[len(o.watchers)-1]
-	last.viewer.details[last.slot].watcher = d.watcher
-	o.watchers = swapOut(o.watchers, d.watcher)
-	delete(v.slots, o.id)
+	i, _ := o.watcherOf(v)
+	o.watchers = append(o.watchers[:i], o.watchers[i+1:]...)
 	v.entries[slot] = entry{}
 	if d.tenant++; d.told {
 		v.cooling.push(coolingSlot{slot, v.next})

@@ -65,6 +65,7 @@ func (s *Scene) Flush(now Time, send func(to *Viewer, packet []byte, receipt *Re
 	for shown := 0; s.joining.size() > 0 && shown < joinsPerFlush; {
 		shown += s.joining.pop().join()
 	}
+	s.spreadChanges()
 	for _, v := range s.sleeping {
 		if v.wakeAt <= now {
 			v.rouse()
@@ -104,6 +105,7 @@ func (v *Viewer) hasBudgeted() bool {
 }
 
 func (v *Viewer) flush(p *packer) {
+	v.settleAcks()
 	v.refill(p.now)
 	v.wakeAt = v.expireRests(p.now)
 	for v.next-v.oldest < window && (v.tokens > 0 && v.hasBudgeted() || v.urgent.any || v.promised != v.lastMark) {

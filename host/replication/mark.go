@@ -41,12 +41,13 @@ func (v *Viewer) Mark(ids ...uint64) Mark {
 	if v.closed {
 		return 0
 	}
+	v.settleAcks()
 	before := v.needs.size()
 	for _, id := range ids {
 		if o := v.scene.live(id); o != nil && !v.joined {
 			v.review(o, 0, 0)
 		}
-		if slot, known := v.slots[id]; known {
+		if slot, known := v.slotOf(v.scene.objects[id]); known {
 			v.require(slot, true)
 		}
 	}
@@ -60,6 +61,7 @@ func (v *Viewer) Mark(ids ...uint64) Mark {
 // MarkAll is Mark for all that the viewer sees, which goes within the budget.
 func (v *Viewer) MarkAll() Mark {
 	v.join()
+	v.settleAcks()
 	before := v.needs.size()
 	v.requireAll()
 	mark := v.closeMark(before)

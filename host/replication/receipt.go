@@ -26,12 +26,14 @@ type note struct {
 type flight struct {
 	// oldest is the first whose fate is unknown, or next if there is none.
 	next, oldest uint32
-	receipts     [window]*Receipt
 	// lostUntil is oldest, or just past the last packet after it that was lost.
 	lostUntil uint32
 	// inputIn is the first packet with the present input.
 	inputIn uint32
 	rests   []rest
+	// acks have been reported, and wait for the viewer's flush.
+	acks     []*Receipt
+	receipts [window]*Receipt
 }
 
 // rest is a lost version that waits out its group's resend time.
@@ -46,7 +48,22 @@ func (r *Receipt) reset(v *Viewer, now Time) {
 }
 
 // Ack reports that the packet has arrived.
-func (r *Receipt) Ack() { r.report((*Viewer).acked) }
+func (r *Receipt) Ack() {
+	// A flush that is coming anyway will have the viewer's slots in the cache.
+	if v := r.viewer; v.scene.awake && !v.paused && !v.closed {
+		v.acks = append(v.acks, r)
+		v.rouse()
+		return
+	}
+	r.report((*Viewer).acked)
+}
+
+func (v *Viewer) settleAcks() {
+	for _, r := range v.acks {
+		r.report((*Viewer).acked)
+	}
+	v.acks = v.acks[:0]
+}
 
 // Lost reports that the packet was not acknowledged. It may have arrived all the same.
 func (r *Receipt) Lost() { r.report((*Viewer).lost) }
@@ -91,7 +108,7 @@ func (v *Viewer) acked(r *Receipt) {
 			v.headAcked(n)
 		} else if e.visible>>g&1 != 0 {
 			s := v.stream(slot, g)
-			if s.acked != 0 && after(n.version, s.acked) || s.acked == 0 && !after(v.details[slot].since[g], r.number) {
+			if s.acked != 0 && after(n.version, s.acked) || s.acked == 0 && !after(*v.details[slot].sinceOf(g), r.number) {
 				s.acked = n.version
 			}
 		}
@@ -145,7 +162,7 @@ func (v *Viewer) lost(r *Receipt) {
 func (v *Viewer) groupLost(n note, r *Receipt) {
 	slot, g := n.slot(), n.group()
 	s, d := v.stream(slot, g), &v.details[slot]
-	if s.sent != n.version || s.acked == 0 && after(d.since[g], r.number) {
+	if s.sent != n.version || s.acked == 0 && after(*d.sinceOf(g), r.number) {
 		return
 	}
 	if wait := v.entries[slot].object.kind.rules[g].resend; wait == 0 || s.acked == 0 || d.large>>g&1 != 0 {

@@ -7,6 +7,9 @@ import "slices"
 // asks rowOf for each row, in the new widest layout, and sends the objects afresh.
 func (s *Scene) Reload(classes *Classes, rowOf func(id uint64) []byte) {
 	s.classes = classes
+	for _, v := range s.due {
+		v.settleAcks()
+	}
 	var affected []*Viewer
 	changed, recast := map[*Viewer]bool{}, false
 	for _, k := range s.kinds {
@@ -17,9 +20,9 @@ func (s *Scene) Reload(classes *Classes, rowOf func(id uint64) []byte) {
 		}
 		for _, o := range k.objects {
 			for _, w := range o.watchers {
-				if !changed[w.viewer] {
-					changed[w.viewer], affected = true, append(affected, w.viewer)
-					w.viewer.abandonFlight()
+				if v := s.seats[w.seat]; !changed[v] {
+					changed[v], affected = true, append(affected, v)
+					v.abandonFlight()
 				}
 			}
 		}
@@ -54,7 +57,7 @@ func (s *Scene) recast(k *kind, next *class, rowOf func(id uint64) []byte) {
 	for _, o := range k.objects {
 		o.allocate()
 		for _, w := range o.watchers {
-			w.viewer.rebind(w.slot)
+			s.seats[w.seat].rebind(w.slot)
 		}
 	}
 	for _, o := range live {

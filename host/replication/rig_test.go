@@ -169,6 +169,14 @@ func (r *room) join(account string, expected ...*registry.Type) *client {
 	return c
 }
 
+func (c *client) slot(id uint64) uint32 {
+	slot, known := c.slotOf(c.room.objects[id])
+	if !known {
+		c.room.Fatalf("object %d has no slot", id)
+	}
+	return slot
+}
+
 func (c *client) learn() {
 	if err := c.mirror.Learn(published(c.room.schema)); err != nil {
 		c.room.Fatal(err)

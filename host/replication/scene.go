@@ -24,6 +24,10 @@ type Scene struct {
 	sets     circles
 	grids    []*grid
 	viewers  []*Viewer
+	// seats has the viewers by the numbers that watchers hold, and nil where one has left.
+	seats []*Viewer
+	// changed have begun versions that their watchers have yet to hear of.
+	changed []*object
 	// joining have yet to be shown the groups that the whole room sees.
 	joining queue[*Viewer]
 	// due may have something to send, and sleeping will have at a known time.
@@ -48,18 +52,14 @@ type object struct {
 	watchers []watcher
 	id       uint64
 	removed  bool
-	at       point
+	// opened masks the groups for which it is in Scene.changed.
+	opened uint32
+	at     point
 	// places has one for each of the class's reaches.
 	places     []place
 	followers  []*Viewer
 	owner, set membership
 	index      int // in kind.objects
-}
-
-// watcher is a viewer that has a slot for an object.
-type watcher struct {
-	viewer        *Viewer
-	slot, visible uint32
 }
 
 // NewScene returns an empty scene. It calls wake, unless that is nil, when the
@@ -171,7 +171,7 @@ func (s *Scene) hide(o *object) {
 		o.places[i].remove()
 	}
 	for _, w := range slices.Backward(o.watchers) {
-		w.viewer.review(o, 0, ^uint32(0))
+		s.seats[w.seat].review(o, 0, ^uint32(0))
 	}
 }
 
@@ -191,13 +191,12 @@ func (s *Scene) Change(id uint64, groups uint32, row []byte) {
 			opened |= 1 << i
 		}
 	}
-	if opened != 0 {
-		for _, w := range o.watchers {
-			if w.visible&opened != 0 {
-				w.viewer.dirty.add(w.slot)
-				w.viewer.rouse()
-			}
+	if opened != 0 && len(o.watchers) > 0 {
+		if o.opened == 0 {
+			s.changed = append(s.changed, o)
 		}
+		o.opened |= opened
+		s.rouse()
 	}
 	if c.live.Position >= 0 && (c.positionIn == 0 || groups&c.positionIn != 0) {
 		o.move(c.positionOf(row))

@@ -467,7 +467,7 @@ func TestSimulation(t *testing.T) {
 			}
 			s.settle()
 			for _, p := range s.players {
-				if p.mirror.Len()+len(p.slots)+len(p.active) > 0 {
+				if p.mirror.Len()+len(p.active) > 0 || slices.ContainsFunc(p.entries, func(e entry) bool { return e.object != nil }) {
 					t.Errorf("%q still holds something", p.account)
 				}
 				p.Close()

@@ -10,6 +10,7 @@ type Viewer struct {
 	// dirty has the slots whose groups may have changed since they were sent.
 	dirty       slotSet
 	due, closed bool
+	seat        uint32
 	scene       *Scene
 
 	// Data is the caller's.
@@ -18,7 +19,6 @@ type Viewer struct {
 	// entries and details are indexed by slot, the number by which packets name an object.
 	entries []entry
 	details []detail
-	slots   map[uint64]uint32
 	free    []uint32
 	cooling queue[coolingSlot]
 	// fresh has the slots whose heads are to be sent, and urgent those that a reply waits for.
@@ -37,21 +37,21 @@ type Viewer struct {
 	input     uint64
 	inputOwed bool
 
-	flight
 	pacing
 	backlog
 	transfers
 	actions
 	marks
+	flight
 }
 
 // AddViewer returns a viewer for a client that is signed in as account. Its first
 // view is paced by its budget, and by the number of viewers that join at once.
 func (s *Scene) AddViewer(account string) *Viewer {
-	v := &Viewer{scene: s, account: s.accounts.named(account), slots: map[uint64]uint32{}, at: nowhere}
+	v := &Viewer{scene: s, account: s.accounts.named(account), at: nowhere}
 	v.next, v.oldest = 1, 1
 	v.SetBudget(DefaultBudget)
-	s.viewers = append(s.viewers, v)
+	s.takeSeat(v)
 	for _, g := range s.grids {
 		v.addLens(g)
 	}
@@ -106,7 +106,7 @@ func (v *Viewer) Close() {
 	if v.account != nil {
 		s.accounts.dismiss(v.account, v)
 	}
-	s.viewers = without(s.viewers, v)
+	s.viewers, s.seats[v.seat] = without(s.viewers, v), nil
 	*v = Viewer{Data: v.Data, scene: s, closed: true, due: true}
 }
 
@@ -227,7 +227,7 @@ func (v *Viewer) SetInput(n uint64) {
 	}
 	v.input, v.inputOwed = n, true
 	if o := v.followed; o != nil {
-		if slot, known := v.slots[o.id]; known {
+		if slot, known := v.slotOf(o); known {
 			v.resend(slot, o.kind.moves)
 		}
 	}
@@ -250,7 +250,10 @@ func (v *Viewer) enlist() {
 // Pause stops the viewer's packets, as while its link is lost or its client has
 // yet to acknowledge new schemas. What changes meanwhile does not pile up, but
 // actions do.
-func (v *Viewer) Pause() { v.paused = true }
+func (v *Viewer) Pause() {
+	v.settleAcks()
+	v.paused = true
+}
 
 // Resume undoes Pause. The client gets the present value of what it has missed.
 func (v *Viewer) Resume() {

@@ -133,7 +133,7 @@ func TestReusedSlotNeverMixesObjects(t *testing.T) {
 	r, c := playing(t, unit+ghost)
 	r.add(2, "Ghost", "", "name", `"old"`)
 	r.settle()
-	slot, old := c.slots[2], c.mirror.Object(2)
+	slot, old := c.slot(2), c.mirror.Object(2)
 	r.change(2, "name", `"stale"`)
 	stale := c.next()
 	stale.receipt.Lost()
@@ -148,8 +148,8 @@ func TestReusedSlotNeverMixesObjects(t *testing.T) {
 	c.apply(stale)
 	c.deliver(creation)
 	c.saw(`4 add at=[1,0] hp=1 pal=0`)
-	if c.slots[4] != slot || visibleJSON(old) != `at=[0,0] name="old"` {
-		t.Errorf("slot %d is not %d, or the old object is now %s", c.slots[4], slot, visibleJSON(old))
+	if c.slot(4) != slot || visibleJSON(old) != `at=[0,0] name="old"` {
+		t.Errorf("slot %d is not %d, or the old object is now %s", c.slot(4), slot, visibleJSON(old))
 	}
 }
 
