@@ -90,11 +90,13 @@ func (d *devServer) touched(now sources) (plugins []devPlugin) {
 // look polls, since that sees new folders, and every way of saving, on any mount.
 func (d *devServer) look() sources {
 	found := sources{}
+	// The separator lets the folder be a link.
+	root := d.root + string(filepath.Separator)
 	// A file that cannot be seen counts as gone, and the build says the rest.
-	_ = filepath.WalkDir(d.root, func(path string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		switch name := filepath.Base(path); {
 		case err != nil:
-		case path != d.root && strings.HasPrefix(name, ".") && entry.IsDir():
+		case path != root && strings.HasPrefix(name, ".") && entry.IsDir():
 			return filepath.SkipDir
 		case strings.HasPrefix(name, "."), strings.HasSuffix(name, "_test.go"):
 		case name == gen.GoFile && slices.Contains(d.schemaFolders(), filepath.Dir(path)):
