@@ -19,12 +19,22 @@ func (c *Conn) transmitSocket(now Time) Time {
 	}
 	next := min(c.silenceAt(), c.out.timers.next(), c.admitBy)
 	if c.web.socket != nil {
-		next = min(next, c.askedAt.Add(keepAlive))
+		next = min(next, c.socketPingAt())
 	}
 	if c.state == draining {
 		next = min(next, c.closeAt)
 	}
 	return next
+}
+
+// socketPingAt is early if an ack is overdue: a background tab has no timer to
+// send one by, but answers a ping.
+func (c *Conn) socketPingAt() Time {
+	at := c.askedAt.Add(keepAlive)
+	if frames := &c.web.unacked; frames.size > 0 && frames.at(frames.size-1).sentAt > c.askedAt {
+		at = min(at, max(frames.at(0).sentAt, c.askedAt).Add(c.rtt.timeout()))
+	}
+	return at
 }
 
 func (c *Conn) writeBatch(now Time) {
@@ -36,7 +46,7 @@ func (c *Conn) writeBatch(now Time) {
 	if w.owesPong {
 		batch, w.owesPong = appendNumbers(batch, recordPong, nil, w.pong), false
 	}
-	if urgent || now >= c.askedAt.Add(keepAlive) {
+	if urgent || now >= c.socketPingAt() {
 		batch, c.askedAt = appendNumbers(batch, recordPing, nil, uint64(now)/1000), now
 	}
 	if read := w.received - uint64(c.in.ready.size); len(batch) > 0 || c.in.owesUpdate() {

@@ -133,13 +133,7 @@ func BenchmarkSteering(b *testing.B) {
 	const players, rate = 50, 30
 	f := &farmRig{rig: startOn(b, gateway.Config{}, dispatch.Config{TickRate: rate})}
 	p := f.plugin()
-	plugin.OnTick(plugin.Handle, func(tx *plugin.Tx, _ plugin.Tick) error {
-		for dog := range farm.EachDog(tx) {
-			at, speed := dog.At(), dog.Speed()
-			dog.SetAt(abi.Vec2{X: at.X + speed.X/rate, Y: at.Y + speed.Y/rate})
-		}
-		return nil
-	}, plugin.In(p))
+	plugin.OnTick(plugin.Handle, moveDogs(rate), plugin.In(p))
 	f.install(p)
 	var farmers []*farmer
 	for i := range players {
@@ -166,4 +160,14 @@ func BenchmarkSteering(b *testing.B) {
 	b.ReportMetric(float64(after.BytesReceived-before.BytesReceived)/float64(b.N), "B-down/client/op")
 	b.ReportMetric(float64(after.PacketsReceived-before.PacketsReceived)/float64(b.N), "packets-down/client/op")
 	b.ReportMetric(float64(after.PacketsSent-before.PacketsSent)/float64(b.N), "packets-up/client/op")
+}
+
+func moveDogs(rate float32) func(*plugin.Tx, plugin.Tick) error {
+	return func(tx *plugin.Tx, _ plugin.Tick) error {
+		for dog := range farm.EachDog(tx) {
+			at, speed := dog.At(), dog.Speed()
+			dog.SetAt(abi.Vec2{X: at.X + speed.X/rate, Y: at.Y + speed.Y/rate})
+		}
+		return nil
+	}
 }

@@ -70,12 +70,11 @@ func (s *Server) carry(in *reader, conn net.Conn, from netip.AddrPort) {
 	defer writing.Wait()
 	writing.Go(func() { s.write(in.socket, conn, socket) })
 	deliver, flush := s.delayed(func(message []byte) { socket.Deliver(message, udp.Now()) })
-	for limit := socket.MaxMessage; ; {
+	for limit := socket.MaxMessage; err == nil; {
 		var message []byte
-		if message, err = in.read(limit); err != nil {
-			break
+		if message, err = in.read(limit); err == nil {
+			deliver(message)
 		}
-		deliver(message)
 	}
 	switch flush(); {
 	case isFault(err):
