@@ -9,9 +9,11 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/thwonk-host/thwonk/host/internal/admin"
 	"github.com/thwonk-host/thwonk/host/internal/datadir"
 )
 
@@ -29,9 +31,23 @@ type bans struct {
 	log  *slog.Logger
 	// changed asks for the file to be written, off the workers.
 	changed chan struct{}
+	// saving keeps an older list from being written over a newer one.
+	saving sync.Mutex
 
 	mu        sync.Mutex
 	byAccount map[string]ban
+}
+
+// readJSON leaves value as it is if there is no such file.
+func readJSON(path string, value any) error {
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, value)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
 }
 
 func (h *Host) openBans() (*bans, error) {
@@ -39,13 +55,11 @@ func (h *Host) openBans() (*bans, error) {
 	if b.path == "" {
 		return b, nil
 	}
-	text, err := os.ReadFile(b.path)
-	if err == nil {
-		err = json.Unmarshal(text, &b.byAccount)
+	var saved map[string]ban
+	if err := readJSON(b.path, &saved); err != nil {
+		return nil, err
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s: %w", b.path, err)
-	}
+	maps.Copy(b.byAccount, saved)
 	var saving sync.WaitGroup
 	saving.Go(b.keepSaved)
 	h.onClose(saving.Wait)
@@ -55,32 +69,68 @@ func (h *Host) openBans() (*bans, error) {
 
 func (b *bans) keepSaved() {
 	for range b.changed {
-		b.mu.Lock()
-		maps.DeleteFunc(b.byAccount, func(_ string, entry ban) bool { return time.Now().After(entry.Until) })
-		current := maps.Clone(b.byAccount)
-		b.mu.Unlock()
-		text, err := json.MarshalIndent(current, "", "  ")
-		if err == nil {
-			err = datadir.Write(b.path, text)
-		}
-		if err != nil {
+		if err := b.save(); err != nil {
 			b.log.Error("the bans could not be saved", "error", err)
 		}
 	}
 }
 
-func (b *bans) Ban(account string, until time.Time, reason string) {
+// current drops the bans that have ended, and returns a copy of the rest.
+func (b *bans) current() map[string]ban {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	now := time.Now()
+	maps.DeleteFunc(b.byAccount, func(_ string, entry ban) bool { return now.After(entry.Until) })
+	return maps.Clone(b.byAccount)
+}
+
+func (b *bans) save() error {
+	b.saving.Lock()
+	defer b.saving.Unlock()
+	text, err := json.MarshalIndent(b.current(), "", "  ")
+	if err != nil || b.path == "" {
+		return err
+	}
+	return datadir.Write(b.path, text)
+}
+
+func (b *bans) add(account string, entry ban) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if _, known := b.byAccount[account]; !known && len(b.byAccount) >= maxBans {
-		b.log.Error("the list of bans is full, so the account is only kicked", "account", account)
+		return fmt.Errorf("the list has its limit of %d bans, so the account is only kicked", maxBans)
+	}
+	b.byAccount[account] = entry
+	return nil
+}
+
+func (b *bans) Ban(account string, until time.Time, reason string) {
+	if err := b.add(account, ban{until, cmp.Or(reason, admin.UsualBanReason)}); err != nil {
+		b.log.Error("a ban was not kept", "account", account, "error", err)
 		return
 	}
-	b.byAccount[account] = ban{until, cmp.Or(reason, "the account is banned")}
 	select {
 	case b.changed <- struct{}{}:
 	default:
 	}
+}
+
+func (b *bans) Set(entry admin.Ban) error {
+	if err := b.add(entry.Account, ban{entry.Until, entry.Reason}); err != nil {
+		return err
+	}
+	if err := b.save(); err != nil {
+		return fmt.Errorf("it is done, but will not outlast a restart: %w", err)
+	}
+	return nil
+}
+
+func (b *bans) List() (list []admin.Ban) {
+	for account, entry := range b.current() {
+		list = append(list, admin.Ban{Account: account, Until: entry.Until, Reason: entry.Reason})
+	}
+	slices.SortFunc(list, func(a, b admin.Ban) int { return cmp.Compare(a.Account, b.Account) })
+	return list
 }
 
 func (b *bans) Banned(account string, now time.Time) (reason string, banned bool) {

@@ -39,6 +39,9 @@ type Host struct {
 	engine      *dispatch.Engine
 	loader      *loader.Loader
 	store       *store.Store
+	bans        *bans
+	// pausing is held while a pause is made and saved.
+	pausing sync.Mutex
 	// gateway is nil if no clients are served.
 	gateway *gateway.Gateway
 	// wake is the engine's, once there is one.
@@ -47,9 +50,11 @@ type Host struct {
 	closeErr error
 
 	// closers undo the start, last first.
-	closers []func()
-	closing sync.Once
-	closed  chan struct{}
+	closers   []func()
+	stopAdmin func()
+	stopping  atomic.Bool
+	closing   sync.Once
+	closed    chan struct{}
 }
 
 // New starts a server: it loads the plugins, binds the addresses, begins to
@@ -66,7 +71,7 @@ func New(config Config) (*Host, error) {
 	}
 	config.Log = cmp.Or(config.Log, slog.Default())
 	h := &Host{config: config, closed: make(chan struct{})}
-	for _, start := range []func() error{h.claimData, h.openStore, h.loadPlugins, h.serveClients, h.serveAdmin, h.announce} {
+	for _, start := range []func() error{h.claimData, h.openStore, h.loadPlugins, h.outlastClients, h.serveClients, h.serveAdmin, h.announce} {
 		if err := start(); err != nil {
 			h.Close()
 			return nil, err
@@ -90,6 +95,7 @@ func (h *Host) Run(ctx context.Context) error {
 // persistent, and stops the server.
 func (h *Host) Close() {
 	h.closing.Do(func() {
+		h.stopping.Store(true)
 		for _, stop := range slices.Backward(h.closers) {
 			stop()
 		}
@@ -146,7 +152,8 @@ func (h *Host) engineConfig() (engine dispatch.Config, err error) {
 	c := h.config
 	engine = dispatch.Config{Workers: cmp.Or(c.Workers, runtime.GOMAXPROCS(0)), TickRate: c.TickRate, Limits: c.Limits.dispatch(), RoomSizes: c.Rooms, Log: c.Log}
 	if engine.Grants, err = h.grants(); err == nil {
-		engine.Bans, err = h.openBans()
+		h.bans, err = h.openBans()
+		engine.Bans = h.bans
 	}
 	return engine, err
 }
@@ -181,6 +188,9 @@ func (h *Host) loadPlugins() error {
 	}
 	h.wake.Store(h.engine)
 	h.onClose(h.engine.Close)
+	if err := h.restorePauses(); err != nil {
+		return err
+	}
 	h.loader, err = loader.Load(loader.Config{
 		Dir: c.Plugins, LastGoodDir: h.inData(datadir.LastGoodDir), MaxFileBytes: c.Limits.moduleBytes(),
 		Native: c.Native, NativeSettings: c.NativeSettings, Order: c.Order, Engine: h.engine, Sandbox: box, Log: c.Log,

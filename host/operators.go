@@ -1,6 +1,7 @@
 package host
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,10 +12,53 @@ import (
 
 	"github.com/thwonk-host/thwonk/host/internal/admin"
 	"github.com/thwonk-host/thwonk/host/internal/datadir"
+	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 )
 
-// adminHeaderTimeout keeps a silent connection from staying open.
-const adminHeaderTimeout = 10 * time.Second
+// These keep a silent connection from staying open.
+const (
+	adminHeaderTimeout = 10 * time.Second
+	adminIdleTimeout   = 2 * time.Minute
+)
+
+var errStopping = errors.New("the server is stopping")
+
+// Ready returns nil, or why players should be sent to another server.
+func (h *Host) Ready() error {
+	if h.stopping.Load() || h.Draining() {
+		return errStopping
+	}
+	return h.Health()
+}
+
+// Stats is what the workers have done since the server started. For the tick
+// times of a while, take it twice:
+//
+//	p99 := after.Ticks.Since(&before.Ticks).Quantile(0.99)
+type Stats = dispatch.Stats
+
+// Stats waits for each worker in turn, so a native plugin must not call it.
+func (h *Host) Stats(ctx context.Context) (*Stats, error) { return h.engine.Stats(ctx) }
+
+// PluginReport has the calls, time, faults and memory of a plugin and its listeners.
+type PluginReport = dispatch.PluginReport
+
+// PluginReports describes the plugins that run, by name. It waits as Stats does.
+func (h *Host) PluginReports(ctx context.Context) ([]PluginReport, error) {
+	report, err := h.engine.Report(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return report.Plugins, nil
+}
+
+// outlastClients has the admin address closed only once the clients have gone,
+// so that it can say meanwhile that the server is not ready.
+func (h *Host) outlastClients() error {
+	h.stopAdmin = func() {}
+	h.onClose(func() { h.stopAdmin() })
+	return nil
+}
 
 func (h *Host) serveAdmin() error {
 	if h.config.Admin == "" {
@@ -33,18 +77,38 @@ func (h *Host) serveAdmin() error {
 		return fmt.Errorf("listening for operators: %w", err)
 	}
 	h.info.Admin, h.info.Token = "http://"+dialAddress(listener.Addr().(*net.TCPAddr)), datadir.NewSecret()
+	api := admin.New(admin.Config{
+		Tokens: admin.Tokens{Operator: h.info.Token, Service: service},
+		Server: h, Engine: h.engine, Loader: h.loader, Bans: h.bans, Gateway: h.gateway, URL: h.info.URL, Log: h.config.Log,
+	})
+	ctx, stop := context.WithCancel(context.Background())
+	var running sync.WaitGroup
 	server := &http.Server{
-		Handler:           admin.Handler(admin.Tokens{Operator: h.info.Token, Service: service}, h, h.engine),
+		Handler:     api,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		// Close does not wait for handlers, and none may outlast what it operates.
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			switch state {
+			case http.StateNew:
+				running.Add(1)
+			case http.StateClosed, http.StateHijacked:
+				running.Done()
+			}
+		},
 		ReadHeaderTimeout: adminHeaderTimeout,
+		IdleTimeout:       adminIdleTimeout,
 		ErrorLog:          slog.NewLogLogger(h.config.Log.Handler(), slog.LevelWarn),
 	}
-	var serving sync.WaitGroup
-	serving.Go(func() {
+	running.Go(func() { api.KeepHistory(ctx) })
+	running.Go(func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			h.config.Log.Error("the admin API has stopped", "error", err)
 		}
 	})
-	h.onClose(serving.Wait)
-	h.onClose(func() { _ = server.Close() })
+	h.stopAdmin = func() {
+		_ = server.Close()
+		stop()
+		running.Wait()
+	}
 	return nil
 }

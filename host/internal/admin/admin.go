@@ -1,93 +1,130 @@
-// Package admin serves the operator's HTTP API. Every request needs a token, on
-// loopback too.
+// Package admin serves the operator's address: the HTTP API that docs/admin.md
+// describes, the console, metrics and profiles.
 //
-// It imports dispatch, loader, registry and lines.
+// It imports abi, console, dispatch, gateway, loader, registry, transport and lines.
 package admin
 
 import (
 	"context"
-	"crypto/subtle"
 	"encoding/json"
-	"errors"
+	"log/slog"
 	"net/http"
-	"slices"
-	"strings"
+	"net/http/pprof"
+	"time"
 
+	"github.com/thwonk-host/thwonk/host/internal/admin/console"
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
+	"github.com/thwonk-host/thwonk/host/internal/gateway"
 	"github.com/thwonk-host/thwonk/host/internal/loader"
 )
 
-// Server is what the API operates.
+// Server is what the API needs of the host that its parts do not offer.
 type Server interface {
-	Plugins() []loader.Status
+	// Health is the store's, and Ready also says whether the server is stopping.
 	Health() error
+	Ready() error
+	// Pause is that of the engine, but outlasts a restart.
+	Pause(plugin string, paused bool) error
 	Export(ctx context.Context, account string) ([]byte, error)
 	Erase(ctx context.Context, account string) error
 }
 
-// Tokens is the secrets that open the API.
-type Tokens struct {
-	// Operator opens all of it, and Service only serviceRoutes.
-	Operator, Service string
+// Config is what the API operates.
+type Config struct {
+	Tokens Tokens
+	Server Server
+	Engine *dispatch.Engine
+	Loader *loader.Loader
+	Bans   Bans
+	// Gateway is nil if no clients are served, and URL is what they dial.
+	Gateway *gateway.Gateway
+	URL     string
+	Log     *slog.Logger
 }
 
-var serviceRoutes = []string{"POST /api/emit", "GET /api/account"}
+// API is an http.Handler. Its history is empty unless KeepHistory runs.
+type API struct {
+	Config
+	started time.Time
+	// open needs no token, and hands the rest to guarded.
+	open, guarded *http.ServeMux
+	history       history
+}
 
-// Handler returns the API.
-func Handler(tokens Tokens, server Server, engine *dispatch.Engine) http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("POST /api/emit", func(w http.ResponseWriter, r *http.Request) { emit(w, r, engine) })
-	mux.HandleFunc("GET /api/plugins", func(w http.ResponseWriter, _ *http.Request) {
-		respond(w, http.StatusOK, server.Plugins())
-	})
-	mux.HandleFunc("GET /api/health", func(w http.ResponseWriter, _ *http.Request) {
-		conclude(w, map[string]string{"store": "ok"}, server.Health())
-	})
-	mux.HandleFunc("GET /api/account", func(w http.ResponseWriter, r *http.Request) {
-		exported, err := server.Export(r.Context(), r.URL.Query().Get("name"))
-		conclude(w, json.RawMessage(exported), err)
-	})
-	mux.HandleFunc("DELETE /api/account", func(w http.ResponseWriter, r *http.Request) {
-		name := r.URL.Query().Get("name")
-		conclude(w, map[string]string{"erased": name}, server.Erase(r.Context(), name))
-	})
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		bears := func(token string) bool {
-			return subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) == 1
+// New returns the API.
+func New(config Config) *API {
+	a := &API{Config: config, started: time.Now(), open: http.NewServeMux(), guarded: http.NewServeMux()}
+	for route, handle := range map[string]endpoint{
+		"GET /api/overview":                   a.overview,
+		"GET /api/history":                    a.samples,
+		"GET /api/health":                     a.health,
+		"GET /api/plugins":                    a.plugins,
+		"GET /api/plugins/{plugin}":           a.plugin,
+		"PUT /api/plugins/{file}":             a.upload,
+		"POST /api/plugins/{plugin}/rollback": a.rollBack,
+		"POST /api/plugins/{plugin}/pause":    a.pause(true),
+		"POST /api/plugins/{plugin}/resume":   a.pause(false),
+		"GET /api/types":                      a.types,
+		"GET /api/rooms":                      a.rooms,
+		"GET /api/players":                    a.players,
+		"GET /api/bans":                       a.bans,
+		"POST /api/kick":                      a.kick,
+		"POST /api/ban":                       a.ban,
+		"POST /api/unban":                     a.unban,
+		"GET /api/objects":                    a.objects,
+		"GET /api/account":                    a.export,
+		"DELETE /api/account":                 a.erase,
+	} {
+		a.guarded.Handle(route, handle)
+	}
+	a.guarded.HandleFunc("POST /api/emit", func(w http.ResponseWriter, r *http.Request) { emit(w, r, a.Engine) })
+	a.guarded.HandleFunc("GET /api/trace", a.trace)
+	a.guarded.Handle("GET /metrics", a.metrics())
+	// The command line is left out, since it may hold the store's password.
+	a.guarded.HandleFunc("GET /debug/pprof/", pprof.Index)
+	a.guarded.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	a.guarded.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	a.guarded.Handle("/", endpoint(func(r *http.Request) (any, error) {
+		return nil, fail(http.StatusNotFound, "there is no route %.20s %.200q; see docs/admin.md", r.Method, r.URL.Path)
+	}))
+
+	for _, path := range []string{"/api/", "/metrics", "/debug/"} {
+		a.open.HandleFunc(path, a.guard)
+	}
+	a.open.Handle("GET /healthz", probe(func() error { return nil }))
+	a.open.Handle("GET /readyz", probe(a.Server.Ready))
+	a.open.Handle("/", console.Handler())
+	return a
+}
+
+// probe tells a stranger nothing but the status.
+func probe(check func() error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		status := http.StatusOK
+		if check() != nil {
+			status = http.StatusServiceUnavailable
 		}
-		switch _, route := mux.Handler(r); {
-		case bears(tokens.Operator), bears(tokens.Service) && slices.Contains(serviceRoutes, route):
-			mux.ServeHTTP(w, r)
-		case bears(tokens.Service):
-			refuse(w, http.StatusForbidden, "the service token opens only "+strings.Join(serviceRoutes, " and "))
-		default:
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			refuse(w, http.StatusUnauthorized, "send the token in server.json, or the service token, as Authorization: Bearer TOKEN")
-		}
-	})
-}
-
-func refuse(w http.ResponseWriter, status int, why string) {
-	// Otherwise the answer would wait for the end of a body that is streamed.
-	w.Header().Set("Connection", "close")
-	respond(w, status, map[string]string{"error": why})
-}
-
-func conclude(w http.ResponseWriter, body any, err error) {
-	switch {
-	case errors.Is(err, dispatch.ErrBadName):
-		refuse(w, http.StatusBadRequest, err.Error())
-	case err != nil:
-		refuse(w, http.StatusServiceUnavailable, err.Error())
-	default:
-		respond(w, http.StatusOK, body)
+		http.Error(w, http.StatusText(status), status)
 	}
 }
 
-func respond(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(status)
-	// A write fails only if the caller has gone.
-	_ = json.NewEncoder(w).Encode(body)
+func (a *API) health(*http.Request) (any, error) {
+	return map[string]string{"store": "ok"}, a.Server.Health()
+}
+
+func (a *API) export(r *http.Request) (any, error) {
+	q := readQuery(r, "name")
+	if q.err != nil {
+		return nil, q.err
+	}
+	exported, err := a.Server.Export(r.Context(), q.Get("name"))
+	return json.RawMessage(exported), err
+}
+
+func (a *API) erase(r *http.Request) (any, error) {
+	q := readQuery(r, "name")
+	if q.err != nil {
+		return nil, q.err
+	}
+	return map[string]string{"erased": q.Get("name")}, a.Server.Erase(r.Context(), q.Get("name"))
 }

@@ -50,11 +50,10 @@ type input struct {
 func emit(w http.ResponseWriter, r *http.Request, engine *dispatch.Engine) {
 	control := http.NewResponseController(w)
 	if err := control.EnableFullDuplex(); err != nil {
-		conclude(w, nil, err)
+		refuse(w, err)
 		return
 	}
 	w.Header().Set("Content-Type", "application/x-ndjson")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
 	// The body may be left unread, so the connection cannot serve again.
 	w.Header().Set("Connection", "close")
 	inputs, outputs := newQueue[input](maxBatchBytes), newQueue[byte](maxUnreadBytes)
@@ -105,16 +104,13 @@ func emit(w http.ResponseWriter, r *http.Request, engine *dispatch.Engine) {
 	running.Wait()
 }
 
-func encode(order *dispatch.Order, line lines.Line, types *registry.Registry) (err error) {
-	typ := types.ByName(line.Type)
+func encode(order *dispatch.Order, line lines.Line, types *registry.Registry) error {
+	typ, err := findType(types, "message", line.Type)
 	switch {
 	case line.Room != "" && line.Account != "":
 		return errors.New(`give a "room" or an "account", not both`)
-	case typ == nil || typ.Retired:
-		if likely := types.Suggest(line.Type); likely != "" {
-			return fmt.Errorf("there is no message %.200q; did you mean %q?", line.Type, likely)
-		}
-		return fmt.Errorf("there is no message %.200q; is its plugin or schema loaded?", line.Type)
+	case err != nil:
+		return err
 	case typ.IsClass:
 		return fmt.Errorf("%s is a class, and only a message can be emitted", typ.Name)
 	}
