@@ -11,6 +11,8 @@ const ACK_DELAY_MS = 40;
 const ACK_BYTES = 4096;
 /** Silence is counted in this many checks, not by the clock, so that a page that was busy does not blame its link. */
 const SILENT_CHECKS = 5;
+/** One large frame can outlast the time-out on a slow link, so each resume that brings no frame doubles them, up to this. */
+const MOST_SILENT_CHECKS = 8 * SILENT_CHECKS;
 /** The pauses between tries to resume double from the first to the last. */
 const FIRST_PAUSE_MS = 100;
 const LAST_PAUSE_MS = 2000;
@@ -35,6 +37,9 @@ export class Carrier {
   private hello: Hello | undefined;
   private heardAt = 0;
   private silentChecks = 0;
+  /** How many the next resume is allowed, and how many the present socket is. */
+  private nextPatience = SILENT_CHECKS;
+  private patience = SILENT_CHECKS;
   private pauseMs = 0;
 
   private received = 0;
@@ -89,15 +94,15 @@ export class Carrier {
     };
     socket.onmessage = ({ data }: MessageEvent<unknown>) => this.read(data);
     socket.onclose = socket.onerror = () => this.lose();
-    this.watch();
+    this.watch(SILENT_CHECKS);
   }
 
   /** Until the first hello, the time-out is the caller's affair. */
-  private watch(): void {
+  private watch(patience: number): void {
     clearInterval(this.watchTimer);
-    this.silentChecks = 0;
+    [this.silentChecks, this.patience] = [0, patience];
     if (!this.hello) return;
-    this.watchTimer = setInterval(() => ++this.silentChecks > SILENT_CHECKS && this.lose(), this.hello.timeoutMs / SILENT_CHECKS);
+    this.watchTimer = setInterval(() => ++this.silentChecks > this.patience && this.lose(), this.hello.timeoutMs / SILENT_CHECKS);
   }
 
   private hangUp(): void {
@@ -156,6 +161,7 @@ export class Carrier {
         this.owedBytes += record.frame.length;
         this.received++;
         this.receivedAt = this.heardAt;
+        this.patience = this.nextPatience = SILENT_CHECKS;
         return this.events.frame(record.frame);
       case "ack":
         return this.outbox.acknowledge(record.count);
@@ -173,7 +179,8 @@ export class Carrier {
     const resumed = this.hello !== undefined;
     [this.hello, this.up, this.pauseMs] = [hello, true, 0];
     this.pending = this.outbox.since(hello.received).map((frame) => ({ kind: "frame", frame }));
-    this.watch();
+    this.watch(this.nextPatience);
+    this.nextPatience = Math.min(2 * this.nextPatience, MOST_SILENT_CHECKS);
     if (resumed) this.events.link(true);
     else this.events.open(hello.binding);
   }

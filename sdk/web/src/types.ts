@@ -111,6 +111,6 @@ export class Types {
         first ??= inType(version.name, thrown);
       }
     }
-    throw first ?? new Error(`the server sent a message of the unknown type 0x${id.toString(16)}`);
+    throw first ?? new Error(`no schema has the type 0x${id.toString(16)}`);
   }
 }

@@ -28,6 +28,9 @@ export class Extension {
 /** The fields of a type that is known only by its name. */
 export type Fields = Record<string, unknown>;
 
+/** What every object has under a name such as `constructor`. It counts as left out. */
+type Inherited<P> = P extends keyof Object ? Object[P] : never;
+
 type IsVector<T> = T extends Vec2 ? ([keyof T] extends [keyof Vec3] ? true : false) : false;
 
 /** A value to send, in which any field of a struct may be left out. */
@@ -42,7 +45,7 @@ export type Init<T> = T extends Uint8Array
           ? Record<string, never>
           : IsVector<T> extends true
             ? Readonly<T>
-            : { readonly [P in keyof T]?: Init<T[P]> | undefined }
+            : { readonly [P in keyof T]?: Init<T[P]> | Inherited<P> | undefined }
         : T;
 
 /** The public form of the schema that a module was generated from. */
