@@ -37,6 +37,7 @@ export class Live implements Visit {
   ) {
     this.load = page.open(this);
     document.addEventListener("visibilitychange", () => this.poll(), { signal: this.signal });
+    addEventListener("resize", () => this.update(), { signal: this.signal });
     this.poll();
   }
 

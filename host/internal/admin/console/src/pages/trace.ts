@@ -95,7 +95,8 @@ function story(row: Row): Child {
     h(
       "p.hint",
       {},
-      `From ${row.sender ?? `the ${row.origin}`}`,
+      `From the ${row.origin}`,
+      row.sender && [" ", name(row.sender)],
       row.parent && `, because of ${row.parent}`,
       row.room && [", in ", name(row.room)],
       row.recipients !== undefined && `, for ${counted(row.recipients, "client")}`,
