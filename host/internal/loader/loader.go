@@ -17,6 +17,7 @@ import (
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/internal/sandbox"
+	"github.com/thwonk-host/thwonk/host/registry"
 )
 
 // Config sets up a Loader.
@@ -50,6 +51,8 @@ type Loader struct {
 	// retry says that the last plan could not be installed.
 	retry  bool
 	status atomic.Pointer[[]Status]
+	// recalled stands in for the engine's types during a rollback.
+	recalled *registry.Registry
 }
 
 // Load loads the folder as it stands. A file that cannot run falls back to its

@@ -128,7 +128,7 @@ func (l *Loader) link(p *plan, versions map[*source]*version) (*dispatch.Build, 
 		if err != nil {
 			return nil, err
 		}
-		types, err := l.Engine.Build().Types.With(schemas...)
+		types, err := cmp.Or(l.recalled, l.Engine.Build().Types).With(schemas...)
 		if err != nil {
 			return nil, err
 		}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/thwonk-host/thwonk/host/internal/datadir"
+	"github.com/thwonk-host/thwonk/host/registry"
 )
 
 // ErrRefused is in the error for an upload or a rollback that has changed nothing.
@@ -34,7 +35,7 @@ func (l *Loader) Upload(name string, code []byte) error {
 	if err := CheckFileName(name); err != nil {
 		return err
 	}
-	return l.put(name, func() (content *files, err error) {
+	return l.put(name, false, func() (content *files, err error) {
 		for other := range l.sources {
 			// Some file systems would take the two for one.
 			if other != name && strings.EqualFold(other, name) {
@@ -51,7 +52,7 @@ func (l *Loader) Upload(name string, code []byte) error {
 // RollBack is Upload of the version that ran before, with its settings. If the
 // file does not run as it stands, that is the version that still runs.
 func (l *Loader) RollBack(name string) error {
-	return l.put(name, func() (*files, error) {
+	return l.put(name, true, func() (*files, error) {
 		earlier := l.earlier(l.sources[name])
 		if earlier == "" {
 			return nil, errors.New("no earlier version of it is kept")
@@ -76,7 +77,7 @@ func (l *Loader) earlier(s *source) string {
 }
 
 // put calls get once the sources are as the folder has them.
-func (l *Loader) put(name string, get func() (*files, error)) error {
+func (l *Loader) put(name string, ranBefore bool, get func() (*files, error)) error {
 	if l.Dir == "" {
 		return fmt.Errorf("%w: the server has no plugins folder", ErrRefused)
 	}
@@ -101,7 +102,7 @@ func (l *Loader) put(name string, get func() (*files, error)) error {
 		}
 	}()
 	if err == nil {
-		err = l.run(name, content)
+		err = l.run(name, content, ranBefore)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %s: %w", ErrRefused, name, err)
@@ -115,7 +116,7 @@ func (l *Loader) put(name string, get func() (*files, error)) error {
 }
 
 // run makes content the running version of a source, or leaves all as it was.
-func (l *Loader) run(name string, content *files) (err error) {
+func (l *Loader) run(name string, content *files, ranBefore bool) (err error) {
 	v, err := l.compile(filepath.Join(l.Dir, name), content)
 	if err != nil {
 		return err
@@ -124,6 +125,10 @@ func (l *Loader) run(name string, content *files) (err error) {
 	if s.running != nil && s.running.claim() != v.claim() {
 		v.close()
 		return fmt.Errorf("it holds %s, and the file of that name runs %s: give it another name", v.claim(), s.running.claim())
+	}
+	if ranBefore {
+		l.recalled = recall(l.Engine.Build().Types, v.schema, s.running.schema)
+		defer func() { l.recalled = nil }()
 	}
 	was, known := *s, l.sources[name] != nil
 	l.sources[name], s.latest, s.broken, s.goneAt = s, v, nil, time.Time{}
@@ -153,6 +158,26 @@ func (l *Loader) run(name string, content *files) (err error) {
 		l.reconcile()
 	}
 	return err
+}
+
+// recall returns types that know of a schema's earlier version, since a restart
+// forgets those that are not persistent. If the running one cannot have grown
+// from it, recall returns nil and the usual rules decide.
+func recall(types *registry.Registry, earlier, running *registry.Schema) *registry.Registry {
+	if earlier == nil || running == nil {
+		return nil
+	}
+	history, err := registry.New().With(earlier)
+	if err == nil {
+		history, err = history.With(running)
+	}
+	if err == nil {
+		types, err = types.Remembering(history, running.Name)
+	}
+	if err != nil {
+		return nil
+	}
+	return types
 }
 
 // draft is a file that waits, under a name that scans pass over, to replace

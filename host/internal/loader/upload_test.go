@@ -53,7 +53,7 @@ func TestARefusedUploadChangesNothing(t *testing.T) {
 
 func TestARollbackOutlastsScansAndRestarts(t *testing.T) {
 	const settings = `<struct name="Settings"><field name="speed" type="int"/></struct>`
-	f, one, two := newFolder(t), wasm("game", "1", hit+settings), wasm("game", "2", hit+settings)
+	f, one, two := newFolder(t), wasm("game", "1", hit+settings), wasm("game", "2", hit+settings+`<message name="Miss"/>`)
 	f.must(f.start())
 	f.must(f.loader.Upload("game.wasm", one))
 	if err := f.loader.RollBack("game.wasm"); !errors.Is(err, ErrRefused) || f.loader.Status()[0].CanRollBack {
