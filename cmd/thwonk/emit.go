@@ -27,8 +27,8 @@ func newEmitCommand() *cobra.Command {
 Each line's result is printed as JSON once its effects are stored.`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	data := dataFlag(cmd)
-	cmd.Flags().Bool("json", true, "print JSON, as it always does")
+	op := operatorFlags(cmd)
+	cmd.Flag("json").Usage = "print JSON, as it always does"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		in := cmd.InOrStdin()
 		if len(args) > 0 && args[0] != "-" {
@@ -47,7 +47,7 @@ Each line's result is printed as JSON once its effects are stored.`,
 			_, err := io.Copy(feed, in)
 			feed.CloseWithError(err)
 		}()
-		results, err := openAdmin(cmd.Context(), *data, http.MethodPost, "/api/emit", body)
+		results, err := op.open(cmd.Context(), http.MethodPost, "/api/emit", body)
 		if err != nil {
 			return err
 		}
@@ -88,7 +88,7 @@ func printResults(results *bufio.Reader, to io.Writer) error {
 				first = fmt.Sprintf("line %d: %s", result.Line, result.Error)
 			}
 		}
-		if _, err = out.Write(text); err == nil && results.Buffered() == 0 {
+		if _, err = out.Write(printableJSON(text)); err == nil && results.Buffered() == 0 {
 			err = out.Flush()
 		}
 		if err != nil {
@@ -105,7 +105,7 @@ func printResults(results *bufio.Reader, to io.Writer) error {
 }
 
 func newServiceTokenCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "service-token", Short: "Print the token that can only emit messages and read accounts", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "service-token", Short: "Print the token that can only emit messages, and read accounts and metrics", Args: cobra.NoArgs}
 	data := dataFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		dir, err := dataFolder(*data)

@@ -2,14 +2,12 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
+	"net/url"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,10 +15,10 @@ import (
 	"github.com/thwonk-host/thwonk/host"
 )
 
-const adminTimeout = 10 * time.Second
+const dataUsage = "the server's data `folder` (default data)"
 
 func dataFlag(cmd *cobra.Command) *string {
-	return cmd.Flags().String("data", "", "the server's data `folder` (default data)")
+	return cmd.Flags().String("data", "", dataUsage)
 }
 
 func newTokenCommand() *cobra.Command {
@@ -47,81 +45,33 @@ func newTokenCommand() *cobra.Command {
 	return cmd
 }
 
-func newPluginsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "plugins", Short: "List a running server's plugins", Args: cobra.NoArgs}
-	data := dataFlag(cmd)
-	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+func newConsoleCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "console", Short: "Print the address of a running server's web console, with its token", Args: cobra.NoArgs}
+	op := operatorFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		var plugins []host.PluginStatus
-		if err := callAdmin(cmd.Context(), *data, http.MethodGet, "/api/plugins", &plugins); err != nil {
+		// An address that would not work is of no use.
+		if _, err := op.call(cmd.Context(), http.MethodGet, "/api/overview", nil); err != nil {
 			return err
 		}
-		if *asJSON {
-			return json.NewEncoder(cmd.OutOrStdout()).Encode(plugins)
+		base, token, err := op.find()
+		if err != nil {
+			return err
 		}
-		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "FILE\tNAME\tVERSION\tSTATE\tPROBLEM")
-		for _, p := range plugins {
-			cells := []string{p.File, p.Name, p.Version, p.State, p.Problem}
-			for i, cell := range cells {
-				cells[i] = printable(strings.Join(strings.Fields(cell), " "))
-			}
-			fmt.Fprintln(table, strings.Join(cells, "\t"))
+		// A browser never sends the fragment, so no log can have it.
+		address := base + "/#token=" + url.QueryEscape(token)
+		if op.json {
+			return json.NewEncoder(cmd.OutOrStdout()).Encode(map[string]string{"url": address})
 		}
-		return table.Flush()
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), address)
+		return err
 	}
 	return cmd
 }
 
-// callAdmin calls the admin API of the server on a data folder.
-func callAdmin(ctx context.Context, data, method, path string, result any) error {
-	ctx, cancel := context.WithTimeout(ctx, adminTimeout)
-	defer cancel()
-	response, err := openAdmin(ctx, data, method, path, nil)
-	if err != nil {
-		return err
-	}
-	defer response.Close()
-	return json.NewDecoder(response).Decode(result)
-}
-
-// openAdmin is callAdmin for a stream. The caller closes the response.
-func openAdmin(ctx context.Context, data, method, path string, body io.Reader) (io.ReadCloser, error) {
-	dir, err := dataFolder(data)
-	if err != nil {
-		return nil, err
-	}
-	info, err := host.ReadServerInfo(dir)
-	if err != nil {
-		return nil, err
-	}
-	if info.Admin == "" {
-		return nil, errors.New("the server has no admin API: start it with --admin")
-	}
-	request, err := http.NewRequestWithContext(ctx, method, info.Admin+path, body)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Authorization", "Bearer "+info.Token)
-	// The empty transport keeps the token away from any proxy in the environment.
-	client := http.Client{Transport: &http.Transport{}}
-	response, err := client.Do(request)
-	if err != nil {
-		return nil, fmt.Errorf("the server on %s does not answer; is it still running? %w", dir, err)
-	}
-	if response.StatusCode != http.StatusOK {
-		defer response.Body.Close()
-		refusal := struct{ Error string }{response.Status}
-		// With no explanation in the body, the status stands.
-		_ = json.NewDecoder(response.Body).Decode(&refusal)
-		return nil, fmt.Errorf("the server says: %s", refusal.Error)
-	}
-	return response.Body, nil
-}
-
 func operatorCommands() []*cobra.Command {
 	return []*cobra.Command{
-		newPluginsCommand(), newEmitCommand(), newTokenCommand(), newServiceTokenCommand(),
+		newConsoleCommand(), newPluginsCommand(), newRoomsCommand(), newPlayersCommand(), newObjectsCommand(), newTraceCommand(),
+		newEmitCommand(), newTokenCommand(), newServiceTokenCommand(),
 		newBackupCommand(), newExportCommand(), newEraseCommand(),
 	}
 }
