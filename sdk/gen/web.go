@@ -13,8 +13,12 @@ import (
 	"github.com/thwonk-host/thwonk/sdk/web"
 )
 
-// webDir is the copy of the web client beside the generated modules.
-const webDir = "thwonk"
+const (
+	// webDir is the copy of the web client beside the generated modules.
+	webDir = "thwonk"
+	// webHead spares the copy a game's own rules of style. Its types still apply to the game.
+	webHead = tsMark + "// @ts-nocheck\n\n"
+)
 
 // PlanWeb is Plan for a TypeScript module for each schema, in dir. The modules
 // import the web client from library, or if that is empty from a copy in dir. A
@@ -76,7 +80,7 @@ func addWebClient(files map[string][]byte, root string) error {
 			return err
 		}
 		text, err := web.Source.ReadFile(path)
-		files[filepath.Join(root, filepath.FromSlash(strings.TrimPrefix(path, "src/")))] = append([]byte(tsMark+"\n"), text...)
+		files[filepath.Join(root, filepath.FromSlash(strings.TrimPrefix(path, "src/")))] = append([]byte(webHead), text...)
 		return err
 	})
 }

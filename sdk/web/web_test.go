@@ -42,7 +42,13 @@ func TestGeneratedModulesAreFresh(t *testing.T) {
 func openTests(t testing.TB, do func(action, argument string) any) *browsertest.Page {
 	t.Helper()
 	mux := http.NewServeMux()
-	mux.HandleFunc("/{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<!doctype html>") })
+	mux.HandleFunc("/{$}", func(w http.ResponseWriter, _ *http.Request) {
+		// An isolated page has a finer clock.
+		w.Header().Set("Cross-Origin-Opener-Policy", "same-origin")
+		w.Header().Set("Cross-Origin-Embedder-Policy", "require-corp")
+		fmt.Fprint(w, "<!doctype html>")
+	})
+	mux.HandleFunc("/favicon.ico", func(http.ResponseWriter, *http.Request) {})
 	for path, script := range map[string][]byte{"/tests.js": bundle.Build(t, "test/main.ts"), "/thwonk.js": web.Bundle} {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "text/javascript")

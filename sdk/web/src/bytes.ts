@@ -146,12 +146,14 @@ export class Writer {
 
   /** Makes room and returns where it starts. */
   private grow(size: number): number {
-    if (this.size + size > this.bytes.length) {
-      const old = this.bytes;
-      this.bytes = new Uint8Array(Math.max(2 * old.length, this.size + size));
-      this.bytes.set(old);
-    }
-    return (this.size += size) - size;
+    if ((this.size += size) > this.bytes.length) this.enlarge();
+    return this.size - size;
+  }
+
+  private enlarge(): void {
+    const old = this.bytes;
+    this.bytes = new Uint8Array(Math.max(2 * old.length, this.size));
+    this.bytes.set(old);
   }
 
   u8(n: number): this {
@@ -161,11 +163,20 @@ export class Writer {
   }
 
   u16(n: number): this {
-    return this.u8(n >> 8).u8(n);
+    const at = this.grow(2);
+    this.bytes[at] = n >> 8;
+    this.bytes[at + 1] = n;
+    return this;
   }
 
   u32(n: number): this {
-    return this.u16(n >> 16).u16(n);
+    const at = this.grow(4);
+    const b = this.bytes;
+    b[at] = n >> 24;
+    b[at + 1] = n >> 16;
+    b[at + 2] = n >> 8;
+    b[at + 3] = n;
+    return this;
   }
 
   int64(n: Int64): this {
@@ -194,11 +205,12 @@ export class Writer {
     return this;
   }
 
-  /** Writes a text that has only ASCII in it. */
-  ascii(text: string): this {
+  /** Writes a text, and reports whether it was ASCII. If not, what it wrote is of no use. */
+  ascii(text: string): boolean {
     const at = this.grow(text.length);
-    for (let i = 0; i < text.length; i++) this.bytes[at + i] = text.charCodeAt(i);
-    return this;
+    let all = 0;
+    for (let i = 0; i < text.length; i++) all |= this.bytes[at + i] = text.charCodeAt(i);
+    return all < 128;
   }
 
   /** Writes bytes after their length. */

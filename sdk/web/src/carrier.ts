@@ -171,13 +171,15 @@ export class Carrier {
         this.pending = [...this.pending.filter(({ kind }) => kind === "frame"), { kind: "pong", value: record.value }, { kind: "ping", value: 0 }];
         return;
       case "pong":
+        // Only a link that works both ways earns a quick next try.
+        this.pauseMs = 0;
         return this.clock.heardEcho(record.value / 1000, this.heardAt);
     }
   }
 
   private greet(hello: Hello): void {
     const resumed = this.hello !== undefined;
-    [this.hello, this.up, this.pauseMs] = [hello, true, 0];
+    [this.hello, this.up] = [hello, true];
     this.pending = this.outbox.since(hello.received).map((frame) => ({ kind: "frame", frame }));
     this.watch(this.nextPatience);
     this.nextPatience = Math.min(2 * this.nextPatience, MOST_SILENT_CHECKS);

@@ -8,7 +8,6 @@ import { Extension, type Fields, type Int64 } from "./values.js";
 
 /** Up to this length, copying ASCII by hand is quicker than TextEncoder. */
 const SHORT_TEXT = 256;
-const PARTS = ["x", "y", "z"] as const;
 
 /** Appends a value, or throws a ValueError. */
 export function encode(w: Writer, shape: Shape, value: unknown, depth = 0): void {
@@ -51,7 +50,7 @@ function exactInteger(value: unknown): Int64 {
 }
 
 function isRecord(value: unknown): value is Fields {
-  return Object.prototype.toString.call(value) === "[object Object]";
+  return (value as Fields | undefined)?.constructor === Object || Object.prototype.toString.call(value) === "[object Object]";
 }
 
 function writeInteger(w: Writer, value: Int64): void {
@@ -74,16 +73,18 @@ function writeFloat(w: Writer, shape: Shape, value: unknown): void {
 }
 
 function writeVector(w: Writer, shape: Shape, value: unknown): void {
-  if (typeof value !== "object" || value === null || !PARTS.some((part) => part in value)) {
-    throw expected(`{ ${PARTS.slice(0, shape.parts).join(", ")} }`, value);
-  }
-  w.u8(0x90 + shape.parts);
-  for (let i = 0; i < shape.parts; i++) {
-    try {
-      writeFloat(w, shape, (value as Fields)[PARTS[i]!]);
-    } catch (thrown) {
-      throw within(PARTS[i]!, thrown);
-    }
+  if (typeof value !== "object" || value === null || Array.isArray(value)) throw expected(shape.parts > 2 ? "{ x, y, z }" : "{ x, y }", value);
+  const parts = value as Fields;
+  writePart(w.u8(0x90 + shape.parts), shape, "x", parts.x);
+  writePart(w, shape, "y", parts.y);
+  if (shape.parts > 2) writePart(w, shape, "z", parts.z);
+}
+
+function writePart(w: Writer, shape: Shape, name: string, value: unknown): void {
+  try {
+    writeFloat(w, shape, value);
+  } catch (thrown) {
+    throw within(name, thrown);
   }
 }
 
@@ -93,20 +94,24 @@ function writeHead(w: Writer, size: number, fixed: number, fixedSizes: number, f
   return size < 2 ** 16 ? w.u8(format16).u16(size) : w.u8(format16 + 1).u32(size);
 }
 
+const writeStringHead = (w: Writer, size: number) => writeHead(w, size, 0xa0, 32, 0xd9, 0xda);
+
 /** Returns the text's size in bytes. */
 function writeString(w: Writer, text: string): number {
-  const bytes = text.length <= SHORT_TEXT && !/[^\0-\x7f]/.test(text) ? undefined : utf8(text);
-  const size = (bytes ?? text).length;
-  writeHead(w, size, 0xa0, 32, 0xd9, 0xda);
-  if (bytes) w.raw(bytes);
-  else w.ascii(text);
-  return size;
+  const start = w.size;
+  if (text.length <= SHORT_TEXT && writeStringHead(w, text.length).ascii(text)) return text.length;
+  const bytes = utf8(text);
+  w.size = start;
+  writeStringHead(w, bytes.length).raw(bytes);
+  return bytes.length;
 }
 
 function writeStruct(w: Writer, shape: Shape, value: unknown, depth: number): void {
   if (!isRecord(value)) throw expected("an object", value);
-  for (const name of Object.keys(value)) {
-    const field = shape.fields[shape.positions.get(name) ?? -1];
+  let next = 0;
+  for (const name in value) {
+    // Fields are usually given in order, which spares looking them up.
+    const field = shape.fields[next]?.name === name ? shape.fields[next++] : shape.fields[shape.positions.get(name) ?? -1];
     if ((field?.name !== name || field.retired) && !shape.absent.some((other) => other.name === name)) throw unknownField(shape, name);
   }
   writeHead(w, shape.fields.length, 0x90, 16, 0, 0xdc);

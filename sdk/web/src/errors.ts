@@ -4,6 +4,7 @@ export const CloseCode = {
   timeout: 1,
   protocol: 2,
   overflow: 3,
+  busy: 6,
   unknown: 7,
   version: 8,
   shutdown: 32,

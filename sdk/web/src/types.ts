@@ -37,7 +37,7 @@ export class Types {
   private readonly adopted = new WeakSet<GeneratedSchema>();
   private readonly ownByID = new Map<number, Type>();
   private readonly ownByName = new Map<string, Type>();
-  private views = new WeakMap<Type, Type>();
+  private readonly views = new WeakMap<Type, { own: Type; view: Type }>();
 
   constructor() {
     this.learn([SYSTEM], []);
@@ -63,7 +63,6 @@ export class Types {
       this.ownByName.set(type.name, type);
     }
     this.adopted.add(generated);
-    this.views = new WeakMap();
     this.check();
     return true;
   }
@@ -74,12 +73,11 @@ export class Types {
   }
 
   view(server: Type): Type {
-    let view = this.views.get(server);
-    if (!view) {
-      const own = this.ownByID.get(server.id);
-      this.views.set(server, (view = own ? viewOf(server, own) : server));
-    }
-    return view;
+    const own = this.ownByID.get(server.id);
+    if (!own) return server;
+    let known = this.views.get(server);
+    if (known?.own !== own) this.views.set(server, (known = { own, view: viewOf(server, own) }));
+    return known.view;
   }
 
   /** Returns the name that every version of a type shares, as far as that is known. */

@@ -6,12 +6,14 @@ import { parseSchema } from "../src/schema.js";
 import { ask, fromHex } from "./check.js";
 import type { Stream } from "./vectors.js";
 
-const ROUNDS = 15;
-/** Long enough for a browser's coarse clock. */
-const ROUND_MS = 20;
+const WARM_UP_MS = 200;
+const ROUNDS = 40;
+/** Long enough for the browser's clock, and short enough for some rounds not to be interrupted. */
+const ROUND_MS = 1;
 
 /** Returns the nanoseconds that a call takes in the best round, since a shared machine only adds to them. */
 function time(run: () => unknown): number {
+  for (const warm = performance.now() + WARM_UP_MS; performance.now() < warm; ) run();
   let best = Infinity;
   for (let round = 0, calls = 1; round < ROUNDS; ) {
     const start = performance.now();
@@ -43,7 +45,7 @@ export async function bench(): Promise<Record<string, number>> {
     figures[`ns/encode-${name}-${bytes.length}B`] = time(write);
     figures[`ns/decode-${name}-${bytes.length}B`] = time(() => decode(body, bytes));
   });
-  for (const [size, ticks] of [[10, 2000], [1000, 40], [20_000, 4]] as const) {
+  for (const [size, ticks] of [[10, 200], [1000, 20], [20_000, 20]] as const) {
     const { schema, nowMs, packets } = await ask<Stream>("crowd", `${size} ${ticks}`);
     const [parsed, bytes, nothing] = [parseSchema(schema), packets.map(({ hex }) => fromHex(hex)), () => {}];
     let news = 0;

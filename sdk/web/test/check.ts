@@ -66,9 +66,17 @@ export async function ask<T = string>(action: string, argument = ""): Promise<T>
 
 function floatJSON(n: number, bits: number): string {
   if (Object.is(n, -0)) return "-0";
-  let digits = 1;
-  while (bits === 32 && Math.fround(Number(n.toPrecision(digits))) !== n && digits < 17) digits++;
-  return String(bits === 32 ? Number(n.toPrecision(digits)) : n).replace(/e-(\d)$/, "e-0$1");
+  return String(bits === 32 ? shortestFloat32(n) : n).replace(/e-(\d)$/, "e-0$1");
+}
+
+function shortestFloat32(n: number): number {
+  for (let digits = 0; digits < 9; digits++) {
+    // Halfway between two, Go takes the even digit, where toExponential goes up.
+    const longer = n.toExponential(digits + 1);
+    const short = Number(Number(longer) === n && /[02468]\.?5e/.test(longer) ? longer.replace("5e", "e") : n.toExponential(digits));
+    if (Math.fround(short) === n) return short;
+  }
+  return n;
 }
 
 /** Writes a value as the server's JSON has it. With no shape it is free-form. */

@@ -52,7 +52,10 @@ export class MirroredEntity implements Entity {
   /** Takes a replica whose fields may be other than before. */
   reshape(replica: Replica): void {
     this.#replica = replica;
-    for (const name of Object.keys(this.fields)) delete this.fields[name];
+    const { fields, absent } = replica.layout.view.body;
+    const kept = new Set([...fields, ...absent].map(({ name }) => name));
+    // Only what has to go is deleted, since that makes an object slow to read.
+    for (const name of Object.keys(this.fields)) if (!kept.has(name)) delete this.fields[name];
     this.fill();
   }
 

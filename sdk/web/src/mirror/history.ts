@@ -12,10 +12,12 @@ const MAX_RECKONING_MS = 1000;
 
 export class History {
   /** A ring of rows, each a time and then every part of every float. */
-  private readonly rows: number[] = [];
+  private readonly rows: number[];
   private added = 0;
 
-  constructor(private readonly group: GroupLayout) {}
+  constructor(private readonly group: GroupLayout) {
+    this.rows = new Array<number>(group.columns).fill(NaN);
+  }
 
   private cell(row: number, column: number): number {
     return this.rows[(row % DEPTH) * this.group.columns + column]!;
@@ -23,7 +25,10 @@ export class History {
 
   add(timeMs: number, codes: readonly Int64[]): void {
     const { rows, group } = this;
-    if (this.added === 0 || timeMs > this.cell(this.added - 1, 0)) rows[(this.added++ % DEPTH) * group.columns] = timeMs;
+    const isLater = this.added === 0 || timeMs > this.cell(this.added - 1, 0);
+    // What never moves keeps its one row. The rest get the whole ring at once.
+    if (isLater && this.added === 1) rows.length = DEPTH * group.columns;
+    if (isLater) rows[(this.added++ % DEPTH) * group.columns] = timeMs;
     let to = ((this.added - 1) % DEPTH) * group.columns;
     for (const { coding, at } of group.floats) {
       for (let part = 0; part < coding!.parts; part++) rows[++to] = coding!.float(codes[at + part]!);
