@@ -1,6 +1,8 @@
 package replication
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -48,51 +50,91 @@ func BenchmarkFlushAtRest(b *testing.B) {
 	}
 }
 
-// BenchmarkShooter is rooms of 50 viewers who see everything: two thirds of the
-// fighters move, and four shots come and go in each tick. With many rooms, the
-// viewers no longer fit in a core's cache.
-func BenchmarkShooter(b *testing.B) {
-	const players, shotsPerTick, shotTicks = 50, 4, 12
-	const shooter = `<class name="Fighter">
-		<group name="motion" to="room"><field name="at" type="vec2" min="0" max="4000" precision="0.25"/></group>
-		<group name="body" to="room"><field name="hp" type="int32"/></group>
+const (
+	players, shotsPerTick, shotTicks = 50, 4, 12
+
+	shooter = `<class name="Fighter">
+		<group name="motion" to="room"><field name="at" type="vec2" min="0" max="4000" precision="0.25"/><field name="aim" type="float32" precision="0.02"/></group>
+		<group name="body" to="room"><field name="hp" type="int32"/><field name="shield" type="int32"/></group>
 		<group name="private" to="owner"><field name="ammo" type="int32"/></group>
-		<group name="score" to="room"><field name="score" type="int32"/></group>
+		<group name="score" to="room"><field name="score" type="int32"/><field name="account" type="account"/></group>
 	</class><class name="Shot"><group name="flight" to="room"><field name="from" type="vec2"/><field name="fired" type="int64"/></group></class>`
+)
+
+// newShooter returns a room of fighters, of which so many have viewers.
+func newShooter(b *testing.B, viewers uint64) *room {
+	r := newRoom(b, shooter)
+	for id := range uint64(players) {
+		if r.add(id+1, "Fighter", fmt.Sprint("player", id)); id < viewers {
+			r.AddViewer(fmt.Sprint("player", id))
+		}
+	}
+	return r
+}
+
+// shoot moves two thirds of the fighters, and has a few shots come and go.
+func (r *room) shoot(tick uint64) {
+	row, shot := r.things[1].row, r.registry.ByName("s.Shot")
+	abi.Store32(row[abi.StructHeadSize+1:], math.Float32bits(float32(tick%500*7)))
+	for id := range uint64(players) {
+		if (id*id+tick/60)%3 != 0 {
+			r.Change(id+1, 1, row)
+		}
+	}
+	for i := range uint64(shotsPerTick) {
+		r.Add(100+(tick+shotTicks)*shotsPerTick+i, shot.ID, "", shot.Body.Default())
+		r.Remove(100 + tick*shotsPerTick + i)
+	}
+	r.now += tickTime
+}
+
+// BenchmarkShooter has rooms of 50 viewers who see everything. With many rooms,
+// the viewers no longer fit in a core's cache.
+func BenchmarkShooter(b *testing.B) {
 	for _, count := range []int{1, 20} {
 		b.Run(fmt.Sprint("rooms=", count), func(b *testing.B) {
-			rooms, rows := make([]*room, count), make([][]byte, players)
-			for i := range rooms {
-				rooms[i] = newRoom(b, shooter)
-				for id := range uint64(players) {
-					rooms[i].add(id+1, "Fighter", fmt.Sprint("player", id))
-					rooms[i].AddViewer(fmt.Sprint("player", id))
-					rows[id] = rooms[i].things[id+1].row
-				}
+			var rooms []*room
+			for range count {
+				rooms = append(rooms, newShooter(b, players))
 			}
-			shot, now := rooms[0].registry.ByName("s.Shot"), epoch
 			var receipts []*Receipt
-			for tick := uint64(shotTicks); b.Loop(); tick++ {
-				for i := range receipts {
-					receipts[i*players%len(receipts)+i*players/len(receipts)].Ack()
-				}
-				receipts, now = receipts[:0], now+tickTime
+			for tick := uint64(0); b.Loop(); tick++ {
 				for _, r := range rooms {
-					for id := range uint64(players) {
-						if abi.Store32(rows[id][abi.StructHeadSize+1:], math.Float32bits(float32(tick%500*7))); (id*id+tick/60)%3 != 0 {
-							r.Change(id+1, 1, rows[id])
-						}
-					}
-					for i := range uint64(shotsPerTick) {
-						r.Add(100+tick*shotsPerTick+i, shot.ID, "", shot.Body.Default())
-						r.Remove(100 + (tick-shotTicks)*shotsPerTick + i)
-					}
+					r.shoot(tick)
 				}
+				for _, receipt := range receipts {
+					receipt.Ack()
+				}
+				receipts = receipts[:0]
 				for _, r := range rooms {
-					r.Flush(now, func(_ *Viewer, _ []byte, receipt *Receipt) { receipts = append(receipts, receipt) })
+					r.Flush(r.now, func(_ *Viewer, _ []byte, receipt *Receipt) { receipts = append(receipts, receipt) })
 				}
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*count*players), "ns/viewer-tick")
 		})
+	}
+}
+
+// BenchmarkApply is one client's decoding of 300 ticks of that.
+func BenchmarkApply(b *testing.B) {
+	r := newShooter(b, 1)
+	var packets []packet
+	for tick := range uint64(300) {
+		r.shoot(tick)
+		r.Flush(r.now, func(_ *Viewer, data []byte, receipt *Receipt) {
+			packets = append(packets, packet{bytes.Clone(data), receipt, r.now})
+		})
+		packets[len(packets)-1].receipt.Ack()
+	}
+	public := published(r.schema)
+	for b.Loop() {
+		m := NewMirror(MirrorConfig{})
+		err := m.Learn(public)
+		for _, p := range packets {
+			err = errors.Join(err, m.Apply(p.data, p.at))
+		}
+		if err != nil || m.Len() != players+shotsPerTick*shotTicks {
+			b.Fatal(m.Len(), err)
+		}
 	}
 }

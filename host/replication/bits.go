@@ -101,14 +101,24 @@ func (r *bitReader) get(width int) uint64 {
 	if r.failed = r.failed || width > r.left(); r.failed {
 		return 0
 	}
-	var word [8]byte
-	copy(word[:], r.buf[r.n>>3:])
-	v := binary.LittleEndian.Uint64(word[:]) >> (r.n & 7)
+	rest := r.buf[r.n>>3:]
+	if len(rest) < 8 {
+		var word [8]byte
+		copy(word[:], rest)
+		rest = word[:]
+	}
+	v := binary.LittleEndian.Uint64(rest) >> (r.n & 7)
 	r.n += width
 	return lowBits(v, width)
 }
 
-func (r *bitReader) flag() bool { return r.get(1) == 1 }
+func (r *bitReader) flag() bool {
+	if r.failed = r.failed || r.left() == 0; r.failed {
+		return false
+	}
+	r.n++
+	return r.buf[(r.n-1)>>3]>>((r.n-1)&7)&1 != 0
+}
 
 func (r *bitReader) count() int {
 	width := 2

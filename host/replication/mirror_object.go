@@ -3,6 +3,7 @@ package replication
 import (
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/thwonk-host/thwonk/abi"
@@ -37,18 +38,23 @@ type mapping struct {
 	class *registry.Type
 	// sources has the public field for each of class's, or nil.
 	sources []*fieldLayout
+	// numbers has, for each public group, the fields of class that are its numbers.
+	numbers [][]int
 }
 
 func newMapping(l *layout, class *registry.Type) (*mapping, error) {
 	if class == nil {
 		class = l.public
 	}
-	m, indexes := &mapping{layout: l, class: class}, fieldsByFirstName(l.public)
+	m, indexes := &mapping{layout: l, class: class, numbers: make([][]int, len(l.groups))}, fieldsByFirstName(l.public)
 	for _, f := range class.Body.Fields {
 		var source *fieldLayout
 		if i, found := indexes[f.FirstName()]; found && l.fields[i].group >= 0 {
 			if source = l.fields[i]; !adapts(source.shape, f.Shape) {
 				return nil, fmt.Errorf("the server's %s.%s has another type than this client's; update the client", class.Name, f.Name)
+			}
+			if source.number != nil {
+				m.numbers[source.group] = append(m.numbers[source.group], len(m.sources))
 			}
 		}
 		m.sources = append(m.sources, source)
@@ -89,8 +95,9 @@ func (m *Mirror) writeRow(o *Object) {
 	if p.reshaped {
 		m.rebuildRow(o)
 	} else {
-		for i, f := range p.sources {
-			if f != nil && f.number != nil && p.changed>>f.group&1 != 0 {
+		for left := p.changed; left != 0; left &= left - 1 {
+			for _, i := range p.numbers[bits.TrailingZeros32(left)] {
+				f := p.sources[i]
 				start, _ := p.class.Body.FieldAt(o.Row, i)
 				f.number.appendValue(o.Row[:start], p.codesAt(f))
 			}
@@ -104,7 +111,7 @@ func (m *Mirror) rebuildRow(o *Object) {
 	p := o.replica
 	o.Class, o.Public = p.class, p.public
 	clear(o.Row)
-	o.Row = abi.Append16(o.Row[:0], abi.Array16, uint16(len(p.sources)))
+	o.Row = abi.Append16(slices.Grow(o.Row[:0], len(p.class.Body.Default())), abi.Array16, uint16(len(p.sources)))
 	for i, own := range p.class.Body.Fields {
 		switch f := p.source(i); {
 		case f == nil:

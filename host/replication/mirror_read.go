@@ -107,11 +107,13 @@ func (m *Mirror) readRecords(r *bitReader, at stamp, headed bool) bool {
 		if r.failed = r.failed || groups>>len(mapped.groups) != 0; r.failed {
 			return false
 		}
+		grown := headed
 		for left := groups; left != 0; left &= left - 1 {
 			g := bits.TrailingZeros64(left)
 			m.readBody(r, &mapped.groups[g], s.taker(g, at.number), g, at)
+			grown = grown || mapped.groups[g].blobs > 0
 		}
-		if !m.recharge(s) {
+		if grown && !m.recharge(s) {
 			return false
 		}
 	}

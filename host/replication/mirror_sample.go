@@ -13,24 +13,34 @@ const (
 	maxReckoning = 1000 * millisecond
 )
 
-// history is a group's latest codes, oldest first, and the time of each set.
+// history is a ring of a group's latest values. Each is a time and then the codes.
 type history struct {
-	times []Time
-	codes []uint64
+	words []uint64
+	// added counts all the values that it has had.
+	added  int
+	newest Time
+}
+
+func (h *history) size() int { return min(h.added, historyDepth) }
+
+// at returns a value of a group with so many codes. The oldest is 0.
+func (h *history) at(i, codes int) []uint64 {
+	return h.words[(h.added-h.size()+i)%historyDepth*(1+codes):]
 }
 
 func (h *history) add(at Time, codes []uint64) {
 	if len(codes) == 0 {
 		return
 	}
-	if last := len(h.times) - 1; last >= 0 && at <= h.times[last] {
-		copy(h.codes[last*len(codes):], codes)
-		return
+	if h.added == 0 || at > h.newest {
+		if h.added++; h.added <= historyDepth {
+			h.words = append(h.words, make([]uint64, 1+len(codes))...)
+		}
+		h.newest = at
 	}
-	if len(h.times) == historyDepth {
-		h.times, h.codes = append(h.times[:0], h.times[1:]...), append(h.codes[:0], h.codes[len(codes):]...)
-	}
-	h.times, h.codes = append(h.times, at), append(h.codes, codes...)
+	value := h.at(h.size()-1, len(codes))
+	value[0] = uint64(h.newest)
+	copy(value[1:], codes)
 }
 
 // Sample returns the parts of a float or a vector at a time on the server's
@@ -45,15 +55,16 @@ func (o *Object) Sample(field int, at Time) (value [3]float64, ok bool) {
 	if f == nil || f.number == nil || !f.number.isFloat() {
 		return value, false
 	}
-	times := p.groups[f.group].history.times
-	i := len(times) - 1
-	for i > 0 && times[i] > at {
+	last := p.groups[f.group].history.size() - 1
+	i := last
+	for i > 0 && p.recordedAt(f, i) > at {
 		i--
 	}
 	for part := range f.number.parts {
 		v := p.reckon(f, part, i, at)
-		if i+1 < len(times) {
-			if start, end := max(times[i], times[i+1]-maxBlend), times[i+1]; at > start {
+		if i < last {
+			end := p.recordedAt(f, i+1)
+			if start := max(p.recordedAt(f, i), end-maxBlend); at > start {
 				v = p.reckon(f, part, i, start)
 				v += f.difference(v, p.recorded(f, part, i+1)) * float64(at-start) / float64(end-start)
 			}
@@ -63,15 +74,21 @@ func (o *Object) Sample(field int, at Time) (value [3]float64, ok bool) {
 	return value, true
 }
 
+func (p *replica) record(f *fieldLayout, i int) []uint64 {
+	return p.groups[f.group].history.at(i, p.layout.groups[f.group].codes)
+}
+
+func (p *replica) recordedAt(f *fieldLayout, i int) Time { return Time(p.record(f, i)[0]) }
+
 func (p *replica) recorded(f *fieldLayout, part, i int) float64 {
-	return f.number.float(p.groups[f.group].history.codes[i*p.layout.groups[f.group].codes+f.at+part])
+	return f.number.float(p.record(f, i)[1+f.at+part])
 }
 
 // reckon carries a recorded value on to a later time.
 func (p *replica) reckon(f *fieldLayout, part, i int, at Time) float64 {
 	v := p.recorded(f, part, i)
 	if rate := p.public.Body.Fields[f.index].Velocity; rate >= 0 {
-		ahead := min(max(at-p.groups[f.group].history.times[i], 0), maxReckoning)
+		ahead := min(max(at-p.recordedAt(f, i), 0), maxReckoning)
 		v += p.recorded(p.fields[rate], part, i) * float64(ahead) / 1e9
 	}
 	return v

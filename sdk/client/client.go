@@ -50,6 +50,10 @@ type Options struct {
 	Schemas []*abi.Schema
 	// Setup runs before anything is sent, so that the handlers it registers miss nothing.
 	Setup func(*Client)
+	// NoMirror leaves the mirror empty: the state of objects arrives and is
+	// acknowledged, but is not decoded. It is for load tests and for tools that
+	// only exchange messages.
+	NoMirror bool
 	// Timeout is how long the server has to answer at all: 5 s by default, and at least 2 s.
 	Timeout time.Duration
 }

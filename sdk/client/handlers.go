@@ -2,7 +2,6 @@ package client
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -106,7 +105,12 @@ func (d *delivery) handle(e *entry, data []byte) {
 	case entryMessage:
 		d.message(e, data)
 	case entryNotice:
-		d.notice(fmt.Errorf("the server did not run a message: %s", printable(string(data))))
+		text := printable(string(data))
+		// A notice with no type is about the server itself.
+		if e.id != 0 {
+			text = "the server did not run a message: " + text
+		}
+		d.notice(errors.New(text))
 	case entryLink:
 		for _, handle := range d.client.handlers.link.all() {
 			(*handle)(e.up)

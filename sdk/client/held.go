@@ -36,7 +36,7 @@ type heldFrame struct {
 
 // admit hands a frame on, unless it must wait for state or for a frame that does.
 func (c *Client) admit(frame session.Frame, known *types) {
-	h, reached := &c.held, c.mirror.Reached(replication.Mark(frame.Mark))
+	h, reached := &c.held, c.options.NoMirror || c.mirror.Reached(replication.Mark(frame.Mark))
 	if reached && h.cost == 0 {
 		c.hand(frame, known)
 		return

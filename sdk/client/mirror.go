@@ -135,6 +135,9 @@ func (c *Client) inputsOf(o *replication.Object) int {
 }
 
 func (c *Client) takeState(packet []byte) error {
+	if c.options.NoMirror {
+		return nil
+	}
 	if err := c.mirror.Apply(packet, replication.Time(c.conn.ServerTime(udp.Now()))); err != nil {
 		return err
 	}

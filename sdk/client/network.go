@@ -128,7 +128,7 @@ func (c *Client) learn(frame session.Frame) error {
 	if err := next.agreeWith(c.options.Schemas); err != nil {
 		return err
 	}
-	for _, schema := range live.Schemas() {
+	for _, schema := range next.live.Schemas() {
 		if err := c.mirror.Learn(schema); err != nil {
 			return err
 		}

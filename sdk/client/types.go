@@ -2,7 +2,9 @@ package client
 
 import (
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/registry"
@@ -27,11 +29,20 @@ type viewKey struct {
 	server *registry.Type
 }
 
+// latestTypes lets the clients of one process share what they learn from one
+// server, so that a thousand bots do not keep and consult a thousand copies.
+var latestTypes atomic.Pointer[types]
+
 func newTypes(live *registry.Registry, before *types) *types {
 	t := &types{live: live, versions: []*registry.Registry{live}}
 	if before != nil {
 		t.versions = append(t.versions, before.versions[:min(len(before.versions), maxFormerTypes)]...)
 	}
+	if latest := latestTypes.Load(); latest != nil && slices.Equal(latest.versions[1:], t.versions[1:]) &&
+		slices.EqualFunc(latest.live.Schemas(), live.Schemas(), func(a, b *registry.Schema) bool { return a.Text() == b.Text() }) {
+		return latest
+	}
+	latestTypes.Store(t)
 	return t
 }
 
