@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 
 	"github.com/thwonk-host/thwonk/host"
@@ -47,6 +48,7 @@ Your edits and scores stay there. Delete a file to get the original back at the 
 	}
 	port := cmd.Flags().Uint16("port", usualDemoPorts.web, "the page's `port`; 0 picks free ports for the page, UDP and the console")
 	bots := cmd.Flags().Uint("bots", usualBots, fmt.Sprintf("the `number` of bots, up to %d", len(botNames)))
+	reset := resetFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *bots > uint(len(botNames)) {
 			return fmt.Errorf("--bots is %d, and the most is %d; thwonk bots makes a crowd", *bots, len(botNames))
@@ -59,7 +61,7 @@ Your edits and scores stay there. Delete a file to get the original back at the 
 		if cmd.Flags().Changed("port") {
 			d.ports = d.ports.withWeb(*port)
 		}
-		return d.run(cmd.Context(), cmd.InOrStdin())
+		return d.run(cmd.Context(), cmd.InOrStdin(), *reset)
 	}
 	return cmd
 }
@@ -108,7 +110,20 @@ func shippedPlugin(name string) (string, error) {
 	return path, err
 }
 
-func (d *demoServer) run(ctx context.Context, in io.Reader) error {
+func (d *demoServer) run(ctx context.Context, in io.Reader, reset bool) error {
+	// The server has a lock too, but takes it only after the builds.
+	lock := flock.New(filepath.Join(d.dir, devDir, "demo.lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return err
+	} else if !locked {
+		return fmt.Errorf("a demo is already running in %s: stop it, or name another folder", fromHere(d.dir))
+	}
+	defer lock.Close()
+	if reset {
+		if err := d.reset(); err != nil {
+			return err
+		}
+	}
 	if d.source {
 		d.say("your copy of the game is in %s; the first build is the slow one", fromHere(d.dir))
 	} else {
@@ -129,7 +144,7 @@ func (d *demoServer) building(p devPlugin) {
 }
 
 func (d *demoServer) start(config host.Config) (*host.Host, error) {
-	d.say("starting the server")
+	d.say("starting the server, which turns them into machine code")
 	d.bots.stop()
 	config.Web.Listen, config.Listen, config.Admin = d.ports.addresses()
 	server, err := host.New(config)

@@ -51,6 +51,7 @@ func TestDemo(t *testing.T) {
 	v.terminal.expect(`building achievements \(4 of 4\)`)
 	file, old, with := v.readWelcome()
 	v.bob = v.joinDemo("bob")
+	v.open("thwonk demo --port 0").expect("a demo is already running in " + demoFolder)
 
 	v.join()
 	fighter := v.bob.fighter(ann).ID

@@ -88,7 +88,7 @@ Its settings are NAME.toml in that folder. thwonk.toml and the plugins folder ar
 read as by thwonk serve, but the data is always kept in FOLDER/` + devDir + `/data.`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	reset := cmd.Flags().Bool("reset", false, "first delete the development data and "+gen.LockFile)
+	reset := resetFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		d, err := newDevServer(folderOf(args), cmd.OutOrStdout())
 		if err == nil && *reset {
@@ -101,6 +101,10 @@ read as by thwonk serve, but the data is always kept in FOLDER/` + devDir + `/da
 		return d.follow(cmd.Context(), cmd.InOrStdin())
 	}
 	return cmd
+}
+
+func resetFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("reset", false, "first delete the development data and "+gen.LockFile)
 }
 
 func newDevServer(folder string, out io.Writer) (d *devServer, err error) {

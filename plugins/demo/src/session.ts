@@ -40,7 +40,7 @@ export async function join(name: string, controls: Controls, camera: Camera): Pr
   const response = await fetch("signin", { method: "POST", body: name });
   const text = await response.text();
   if (!response.ok) throw new Error(text);
-  const client = await connect(new URL("play", location.href).href.replace(/^http/, "ws"), { token: text, schemas: [arena, chat, achievements, leaderboard] });
+  const client = await connect("/", { token: text, schemas: [arena, chat, achievements, leaderboard] });
   return play(client, controls, camera);
 }
 
