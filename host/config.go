@@ -19,10 +19,10 @@ import (
 // files or sockets.
 type Config struct {
 	// Plugins is the folder of *.wasm and *.xml files to load and watch.
-	Plugins string `toml:"plugins"`
+	Plugins string `toml:"plugins" path:"true"`
 	// Data is the folder that the server keeps its keys and caches in. With
 	// none, it has new keys at each start.
-	Data string `toml:"data"`
+	Data string `toml:"data" path:"true"`
 	// Store is the URL of a PostgreSQL database. By default persistent objects
 	// are kept in SQLite, in Data; with neither they last as long as the server.
 	Store string `toml:"store"`

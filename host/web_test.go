@@ -11,6 +11,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/thwonk-host/thwonk/host"
+	"github.com/thwonk-host/thwonk/sdk/web"
 )
 
 func TestAServerForBrowsersAlone(t *testing.T) {
@@ -23,11 +24,13 @@ func TestAServerForBrowsersAlone(t *testing.T) {
 	if info.URL != "" || !strings.HasPrefix(info.Web, "http://127.0.0.1:") {
 		t.Fatalf("the addresses are %q and %q", info.URL, info.Web)
 	}
-	page, err := http.Get(info.Web)
-	s.must(err)
-	defer page.Body.Close()
-	if text, _ := io.ReadAll(page.Body); string(text) != "the game" {
-		t.Errorf("the page is %q", text)
+	for path, want := range map[string]string{"/": "the game", "/thwonk.js": string(web.Bundle)} {
+		page, err := http.Get(info.Web + path)
+		s.must(err)
+		defer page.Body.Close()
+		if text, _ := io.ReadAll(page.Body); string(text) != want {
+			t.Errorf("%s is %.100q", path, text)
+		}
 	}
 	socket, _, err := websocket.Dial(t.Context(), info.Web+"/play", nil) //nolint:bodyclose // the library owns it
 	s.must(err)
@@ -46,11 +49,11 @@ func TestAServerForBrowsersAlone(t *testing.T) {
 func TestWebSettingsThatWouldLeakOrFailAreRefused(t *testing.T) {
 	site := t.TempDir()
 	for want, config := range map[string]host.Config{
-		"would publish":          {Data: filepath.Join(site, "state", "data"), Web: host.Web{Listen: ":0", Site: site}},
-		"no folder":              {Web: host.Web{Listen: ":0", Site: filepath.Join(site, "missing")}},
-		"only one":               {Web: host.Web{Listen: ":0", Site: site, Handler: http.NotFoundHandler()}},
-		"unencrypted":            {Listen: ":0", Web: host.Web{Listen: "0.0.0.0:0"}},
-		"web.listen must be HOS": {Web: host.Web{Listen: "8080"}},
+		"would publish":      {Data: filepath.Join(site, "state", "data"), Web: host.Web{Listen: ":0", Site: site}},
+		"no folder":          {Web: host.Web{Listen: ":0", Site: filepath.Join(site, "missing")}},
+		"only one":           {Web: host.Web{Listen: ":0", Site: site, Handler: http.NotFoundHandler()}},
+		"unencrypted":        {Listen: ":0", Web: host.Web{Listen: "0.0.0.0:0"}},
+		"web.listen must be": {Web: host.Web{Listen: "8080"}},
 	} {
 		if h, err := host.New(config); err == nil {
 			h.Close()

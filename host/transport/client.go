@@ -54,7 +54,7 @@ func NewClient(server netip.AddrPort, key PublicKey, config Config, writer Write
 	if err != nil {
 		return nil, fmt.Errorf("start the handshake with the server key %v: %w", key, err)
 	}
-	d := &dial{handshake: handshake, hello: [MaxPacket]byte{packetHello, protocolVersion}}
+	d := &dial{handshake: handshake, hello: [MaxPacket]byte{packetHello, Version}}
 	copy(d.hello[helloNoiseAt:], first)
 
 	client.Hub = &Hub{endpoint: &client.endpoint, writer: writer, wake: wake}
@@ -113,9 +113,9 @@ func (c *Conn) handleHandshake(packet []byte, at Time) {
 		c.handleWelcome(r.rest, at)
 	case kind == packetRefusal && len(r.rest) == 1:
 		text := fmt.Sprintf("%v has another key than the one in the URL: get the URL from the server again", c.path.Remote)
-		if version := r.rest[0]; version != protocolVersion {
+		if version := r.rest[0]; version != Version {
 			text = fmt.Sprintf("%v speaks protocol version %d and this client version %d: update the older one",
-				c.path.Remote, version, protocolVersion)
+				c.path.Remote, version, Version)
 		}
 		if d.refusals++; d.refusals == refusalsBelieved {
 			c.finish(newReason(CodeRefused, text))

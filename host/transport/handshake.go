@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	protocolVersion = 1
+	// Version is that of the protocol in docs/protocol.md.
+	Version = 1
 	// prologue ties the handshake to this protocol and version.
 	prologue = "thwonk/1"
 

@@ -19,7 +19,7 @@ func (h *hello) appendAnswer(p []byte, kind byte) []byte {
 }
 
 func (h *hello) appendRefusal(p []byte) []byte {
-	return append(h.appendAnswer(p, packetRefusal), protocolVersion)
+	return append(h.appendAnswer(p, packetRefusal), Version)
 }
 
 // lobby has the connections that are not yet admitted. Only its hub's goroutine touches it.

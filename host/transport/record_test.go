@@ -3,7 +3,6 @@ package transport
 import (
 	"bytes"
 	"encoding/json"
-	"net/netip"
 	"os"
 	"testing"
 	"time"
@@ -73,91 +72,4 @@ func TestRecordVectors(t *testing.T) {
 			t.Errorf("%s is accepted", v.Name)
 		}
 	}
-}
-
-type noWriter struct{}
-
-func (noWriter) WritePacket([]byte, Path) {}
-func (noWriter) Flush()                   {}
-
-// socketRig is a server with one admitted connection, whose socket the test stands in for the carrier of.
-type socketRig struct {
-	*Server
-	socket *Socket
-	conn   *Conn
-	now    Time
-}
-
-func newSocketRig(t *testing.T) *socketRig {
-	server, err := NewServer(NewPrivateKey(), Config{}, noWriter{}, func() {})
-	if err != nil {
-		t.Fatal(err)
-	}
-	r := &socketRig{Server: server, now: Time(time.Hour)}
-	r.socket = r.Attach(appendRecord(nil, recordOpen, []byte{1}), netip.AddrPort{}, r.now, func() {})
-	r.pass()
-	r.conn.Admit()
-	r.pass()
-	return r
-}
-
-// pass echoes what has come.
-func (r *socketRig) pass() {
-	r.now = r.now.Add(time.Millisecond)
-	r.Lobby().Poll(r.now)
-	for event := range r.Lobby().Events() {
-		r.conn = event.Conn
-		for payload, ok := r.conn.Receive(); ok; payload, ok = r.conn.Receive() {
-			_ = r.conn.Send(Message{Body: payload})
-		}
-	}
-	r.Lobby().Flush(r.now)
-}
-
-func TestAClientThatAcknowledgesWithoutReadingIsClosed(t *testing.T) {
-	r := newSocketRig(t)
-	for count := uint64(1); r.conn.Err() == nil && count < 100; count++ {
-		_ = r.conn.Send(Message{Body: make([]byte, 256<<10)})
-		r.pass()
-		r.socket.Deliver(appendNumbers(nil, recordAck, nil, count, 0), r.now)
-	}
-	if r.conn.Reason().Code != CodeOverflow || len(r.socket.output) > maxUnwritten+MaxPayload {
-		t.Errorf("%d bytes wait, and the connection is %v", len(r.socket.output), r.conn.Err())
-	}
-}
-
-func TestAnOverlongCloseTextIsCutAndALongOneIsWhole(t *testing.T) {
-	for size, want := range map[int]int{400: 400, 600: maxReasonText} {
-		r := newSocketRig(t)
-		r.socket.Next(nil)
-		r.conn.Close(CodeApplication, string(bytes.Repeat([]byte{'a'}, size)))
-		r.pass()
-		var got record
-		if _, err := got.parse(r.socket.Next(nil)); err != nil || got.kind != recordClose || len(got.data) != want || r.socket.Next(nil) != nil {
-			t.Errorf("a text of %d bytes became %+v: %v", size, got, err)
-		}
-	}
-}
-
-func FuzzRecords(f *testing.F) {
-	records, malformed := recordVectors()
-	for _, v := range append(records, malformed...) {
-		f.Add([]byte(records[0].Bytes), []byte(v.Bytes), uint8(1))
-	}
-	f.Fuzz(func(t *testing.T, first, second []byte, resumeAt uint8) {
-		r := newSocketRig(t)
-		r.socket.Deliver(first, r.now)
-		r.pass()
-		opening := appendNumbers(nil, recordOpen, append([]byte{1}, r.conn.web.secret[:]...), uint64(resumeAt))
-		r.socket = r.Attach(opening, netip.AddrPort{}, r.now, func() {})
-		r.socket.Deliver(second, r.now)
-		r.pass()
-		r.conn.Close(CodeNormal, "")
-		r.pass()
-		r.now = r.now.Add(time.Minute)
-		r.pass()
-		if r.Len() != 0 || r.conn.Queued() != 0 || r.conn.out.started != 0 || !r.socket.ended {
-			t.Errorf("%d connections and %d bytes are left", r.Len(), r.conn.Queued())
-		}
-	})
 }

@@ -117,7 +117,7 @@ func (s *Server) route(p *Packet, now Time, reply Writer) *Hub {
 
 func (s *Server) routeHello(p *Packet, now Time, reply Writer) *Hub {
 	h := hello{from: p.From, noise: [helloNoise]byte(p.Data[helloNoiseAt:])}
-	if p.Data[1] != protocolVersion {
+	if p.Data[1] != Version {
 		reply.WritePacket(h.appendRefusal(s.scratch[0][:0]), p.From)
 		return nil
 	}

@@ -63,27 +63,28 @@ func (s *Socket) MaxMessage() int {
 }
 
 // Deliver copies a message for the hub. It waits while that has more than
-// [Socket.MaxMessage] to look at.
-func (s *Socket) Deliver(message []byte, now Time) {
+// [Socket.MaxMessage] to look at. If the hub needs waking, it returns the function
+// for that, which the carrier must call, and may put off to gather more messages.
+func (s *Socket) Deliver(message []byte, now Time) (wake func()) {
 	if err := checkRecords(message); err != nil {
 		s.Fault(err)
-		return
+		return nil
 	}
-	s.post(func(in *socketInput) {
+	return s.post(func(in *socketInput) {
 		in.records, in.messages, in.at = append(in.records, message...), in.messages+1, now
 	})
 }
 
 // Fault closes the connection for a breach of the protocol.
-func (s *Socket) Fault(err error) { s.post(func(in *socketInput) { in.fault = err }) }
+func (s *Socket) Fault(err error) { wakeNow(s.post(func(in *socketInput) { in.fault = err })) }
 
 // Leave closes the connection as if the client had sent a close with [CodeNormal].
-func (s *Socket) Leave(now Time) { s.Deliver(appendCloseRecord(nil, Reason{}), now) }
+func (s *Socket) Leave(now Time) { wakeNow(s.Deliver(appendCloseRecord(nil, Reason{}), now)) }
 
 // Cut reports that the WebSocket has ended. The connection waits to be resumed.
-func (s *Socket) Cut() { s.post(func(in *socketInput) { in.cut = true }) }
+func (s *Socket) Cut() { wakeNow(s.post(func(in *socketInput) { in.cut = true })) }
 
-func (s *Socket) post(change func(*socketInput)) {
+func (s *Socket) post(change func(*socketInput)) (wake func()) {
 	s.mu.Lock()
 	for len(s.input.records) > s.MaxMessage() && !s.ended {
 		s.writable.Wait()
@@ -96,9 +97,10 @@ func (s *Socket) post(change func(*socketInput)) {
 		}
 	}
 	s.mu.Unlock()
-	if c != nil {
-		c.nudge()
+	if c == nil {
+		return nil
 	}
+	return c.nudge()
 }
 
 // Next waits for a message to write. It takes back the one before, for its space.
@@ -165,8 +167,15 @@ func reuse(space []byte) []byte {
 
 // nudge has the connection's hub look at its sockets. Their input stays with
 // them, so it keeps its order while the connection moves.
-func (c *Conn) nudge() {
+func (c *Conn) nudge() (wake func()) {
 	if h := c.owner.Load(); h.mailbox.post(func(m *mail) { m.nudged = append(m.nudged, c) }) {
-		h.wake()
+		return h.wake
+	}
+	return nil
+}
+
+func wakeNow(wake func()) {
+	if wake != nil {
+		wake()
 	}
 }

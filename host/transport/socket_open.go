@@ -99,7 +99,7 @@ func (s *Server) offer(socket *Socket, secret []byte, now Time) {
 		s.drop(DropUnknown)
 		socket.refuse(CodeReset, overText)
 	default:
-		c.nudge()
+		wakeNow(c.nudge())
 	}
 	if displaced != nil {
 		displaced.End()

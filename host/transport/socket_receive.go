@@ -21,7 +21,7 @@ var errReopened = errors.New("an open record after the first message")
 
 func (h *Hub) handleNudge(c *Conn, now Time) {
 	if c.owner.Load() != h || c.hub != h {
-		c.nudge()
+		wakeNow(c.nudge())
 		return
 	}
 	// What the old socket has brought counts before the hello says how much that is.

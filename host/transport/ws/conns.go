@@ -41,7 +41,7 @@ func (c *conns) note(conn net.Conn, state http.ConnState) {
 	switch place := c.places[conn]; {
 	case state == http.StateNew:
 		c.places[conn] = c.pending.PushBack(conn)
-		if c.pending.Len() > c.limit {
+		for c.pending.Len() > c.limit {
 			oldest := c.pending.Front().Value.(net.Conn)
 			c.forget(oldest)
 			_ = oldest.Close()
@@ -71,14 +71,33 @@ func (c *conns) enter(conn net.Conn) bool {
 	return c.sockets != nil
 }
 
-// attached leaves a WebSocket to the transport's limits. stop ends its part there.
-func (c *conns) attached(conn net.Conn, stop func()) {
+// attach leaves a WebSocket to the transport's limits.
+func (c *conns) attach(conn net.Conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.forget(conn); c.sockets == nil {
-		stop()
-	} else {
+	c.forget(conn)
+}
+
+// detach counts a WebSocket again, while it says its last words.
+func (c *conns) detach(conn net.Conn) {
+	_ = conn.SetDeadline(time.Now().Add(lastWordsWait))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sockets[conn] != nil {
+		c.places[conn] = c.pending.PushBack(conn)
+	}
+}
+
+// onClose has stop called when the server closes, or now if it has.
+func (c *conns) onClose(conn net.Conn, stop func()) {
+	c.mu.Lock()
+	closed := c.sockets == nil
+	if !closed {
 		c.sockets[conn] = stop
+	}
+	c.mu.Unlock()
+	if closed {
+		stop()
 	}
 }
 

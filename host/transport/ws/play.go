@@ -63,13 +63,17 @@ func (s *Server) carry(in *reader, conn net.Conn, from netip.AddrPort) {
 		return
 	}
 	_ = conn.SetDeadline(time.Time{})
-	socket := s.transport.Attach(first, from, udp.Now(), func() { _ = conn.SetDeadline(time.Now().Add(lastWordsWait)) })
-	s.conns.attached(conn, socket.End)
+	s.conns.attach(conn)
+	socket := s.transport.Attach(first, from, udp.Now(), func() { s.conns.detach(conn) })
+	s.conns.onClose(conn, socket.End)
 
 	var writing sync.WaitGroup
 	defer writing.Wait()
 	writing.Go(func() { s.write(in.socket, conn, socket) })
-	deliver, flush := s.delayed(func(message []byte) { socket.Deliver(message, udp.Now()) })
+	deliver, flush := s.delayed(func(message []byte) {
+		now := udp.Now()
+		s.crowd.heard(socket, now, socket.Deliver(message, now))
+	})
 	for limit := socket.MaxMessage; err == nil; {
 		var message []byte
 		if message, err = in.read(limit); err == nil {

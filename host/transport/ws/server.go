@@ -32,6 +32,7 @@ type Server struct {
 	local   bool
 	http    http.Server
 	conns   conns
+	crowd   crowd
 	serving sync.WaitGroup
 }
 
@@ -45,6 +46,9 @@ func Listen(server *transport.Server, config Config) (*Server, error) {
 	}
 	config.MaxPending, config.OpenTimeout = cmp.Or(config.MaxPending, 4096), cmp.Or(config.OpenTimeout, 10*time.Second)
 	config.Log = cmp.Or(config.Log, slog.Default())
+	if config.Handler == nil {
+		config.Handler = http.NotFoundHandler()
+	}
 	address, err := net.ResolveTCPAddr("tcp", config.Listen)
 	if err != nil {
 		return nil, err
@@ -89,10 +93,8 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "this server answers only to localhost; behind a proxy, set web.proxy = true", http.StatusForbidden)
 	case r.URL.Path == Path:
 		s.play(w, r)
-	case s.config.Handler != nil:
-		s.config.Handler.ServeHTTP(w, r)
 	default:
-		http.NotFound(w, r)
+		s.config.Handler.ServeHTTP(w, r)
 	}
 }
 
