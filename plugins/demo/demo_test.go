@@ -105,7 +105,9 @@ func TestPage(t *testing.T) {
 		handler.ServeHTTP(response, request)
 		return response
 	}
-	signIn := func(name string) *httptest.ResponseRecorder { return ask(http.MethodPost, "/signin", name, "same-origin") }
+	signIn := func(name string) *httptest.ResponseRecorder {
+		return ask(http.MethodPost, "/signin", name, "same-origin")
+	}
 
 	if got := signIn("ann").Code; got != http.StatusServiceUnavailable {
 		t.Errorf("before the server has started: %d", got)

@@ -44,7 +44,7 @@ export async function followRules(reloaded: () => void): Promise<never> {
     }
     show(now);
     if (last && now.edition > last.edition) {
-      toast("reload", "↻", "Rules reloaded", "Same match, same connection");
+      toast("reload", "↻", "Rules reloaded", "Same match, new rules");
       reloaded();
     } else if (last && now.problem && now.problem !== last.problem) {
       toast("trouble", "!", "That edit is not live", "The old rules run on");
