@@ -25,7 +25,7 @@ CREATE TABLE thwonk_schemas (memory TEXT NOT NULL);
 CREATE TABLE thwonk_classes (class_id INT PRIMARY KEY, class TEXT NOT NULL, table_name TEXT NOT NULL);
 CREATE TABLE thwonk_fields (class_id INT NOT NULL REFERENCES thwonk_classes, place INT NOT NULL, field TEXT NOT NULL,
 	type TEXT NOT NULL, kept_as TEXT NOT NULL, sql_name TEXT NOT NULL, indexed INT NOT NULL, PRIMARY KEY (class_id, place));
-CREATE TABLE thwonk_letters (id INT PRIMARY KEY, account TEXT NOT NULL, data BLOB NOT NULL);
+CREATE TABLE thwonk_letters (id INT PRIMARY KEY, account TEXT NOT NULL, data BLOB NOT NULL, node INT NOT NULL);
 CREATE INDEX thwonk_letters_account ON thwonk_letters (account);
 CREATE TABLE thwonk_keys (account TEXT NOT NULL, digest BLOB NOT NULL, name TEXT NOT NULL, answer BLOB NOT NULL,
 	stored_ns INT NOT NULL, PRIMARY KEY (account, digest));
@@ -36,7 +36,7 @@ INSERT INTO thwonk_store VALUES (%d, 0, 0)`
 
 func createStore(ctx context.Context, d *dialect, tx *sql.Tx) error {
 	types := strings.NewReplacer(" INT ", " "+d.integer+" ", " TEXT ", " "+d.text+" ", " BLOB ", " "+d.blob+" ")
-	_, err := tx.ExecContext(ctx, types.Replace(fmt.Sprintf(storeTables, format)))
+	_, err := tx.ExecContext(ctx, types.Replace(fmt.Sprintf(storeTables, format))+d.clusterTables)
 	return err
 }
 

@@ -24,6 +24,9 @@ func (s *Store) run() {
 	heartbeat := time.NewTicker(s.limits.heartbeat)
 	defer heartbeat.Stop()
 	script := script{own: s.db.composeOwn()}
+	if s.lease != nil {
+		script.node = s.lease.Node
+	}
 	for s.life.Err() == nil {
 		s.mu.Lock()
 		var b *batch
@@ -72,7 +75,7 @@ func (s *Store) commit(script *script, b *batch) {
 		if err == nil {
 			break
 		}
-		if s.life.Err() != nil {
+		if s.life.Err() != nil || s.lease != nil && s.lease.lostBy(err) {
 			return
 		}
 		if !failed {

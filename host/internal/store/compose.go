@@ -121,7 +121,7 @@ type storeSQL struct {
 
 func (d *dialect) composeOwn() *storeSQL {
 	return &storeSQL{
-		putLetters: d.insertion("thwonk_letters", []string{"id", "account", "data"}, []string{"id"}),
+		putLetters: d.insertion("thwonk_letters", []string{"id", "account", "data", "node"}, []string{"id"}),
 		putKeys:    d.insertion("thwonk_keys", []string{"account", "digest", "name", "answer", "stored_ns"}, []string{"account", "digest"}),
 		deliver:    d.bind("DELETE FROM thwonk_letters WHERE id = ?"),
 		prune: d.bind(`DELETE FROM thwonk_keys WHERE stored_ns <= (SELECT max(stored_ns) FROM

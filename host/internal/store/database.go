@@ -38,6 +38,9 @@ type dialect struct {
 	exists string
 	// scrub empties the write-ahead log. Its first column says that it could not.
 	scrub string
+	// clusterTables is what nodes need to share the store, and dissolve ends all
+	// their leases.
+	clusterTables, dissolve string
 }
 
 // bind respells the ? parameters of a statement that has no literals.
@@ -61,6 +64,10 @@ type database struct {
 	// name is safe to log.
 	name             string
 	readers, writers *sql.DB
+	// A node renews its lease through pulses and trades through clerks, so that
+	// neither waits for a commit. The names of its sessions end in tag.
+	pulses, clerks *sql.DB
+	tag            string
 	// claim makes a new connection the only one that writes.
 	claim func(ctx context.Context, conn *sql.Conn, wait time.Duration) (session, error)
 }
@@ -88,7 +95,9 @@ type shortcut struct {
 func openDatabase(config Config, readOnly bool) (*database, error) {
 	switch {
 	case config.URL != "":
-		return openPostgres(config.URL)
+		return openPostgres(config.URL, config.Shared)
+	case config.Shared:
+		return nil, errors.New("several nodes need a PostgreSQL store: set store or THWONK_STORE")
 	case config.Path != "":
 		return openSQLite(config.Path, readOnly)
 	}
@@ -102,7 +111,14 @@ func (db *database) connectBy(reader, writer driver.Connector) {
 	db.writers.SetMaxIdleConns(0)
 }
 
-func (db *database) close() error { return errors.Join(db.readers.Close(), db.writers.Close()) }
+func (db *database) close() (err error) {
+	for _, pool := range []*sql.DB{db.readers, db.pulses, db.clerks, db.writers} {
+		if pool != nil {
+			err = errors.Join(err, pool.Close())
+		}
+	}
+	return err
+}
 
 // fault names the store in an error, if there is one.
 func (db *database) fault(err error) error {

@@ -55,7 +55,7 @@ func (s *Store) Export(ctx context.Context, account string) ([]byte, error) {
 		for _, key := range keys {
 			out.Keys = append(out.Keys, exportedKey{key.Name, blob(key.Answer)})
 		}
-		letters, err := r.letters(" WHERE account = ?", toText(account))
+		letters, err := r.letters(allLetters+" WHERE account = ?", toText(account))
 		for _, letter := range letters {
 			out.Letters = append(out.Letters, exportedLetter{letter.ID, blob(letter.Data)})
 		}

@@ -19,15 +19,23 @@ const (
 	keysAtOnce = 256
 )
 
-// Recover returns the highest LastID and the letters not yet delivered, in ID order.
+const allLetters = "SELECT id, account, data FROM thwonk_letters"
+
+// Recover returns the highest LastID and the letters not yet delivered, in ID
+// order. A node gets its letters from Lease.Inherit instead.
 func (s *Store) Recover() (lastID uint64, letters []Letter, err error) {
 	err = s.readAll(context.Background(), func(r snapshot) (err error) {
 		var id int64
+		if s.lease != nil {
+			err = r.tx.QueryRowContext(r.ctx, "SELECT "+highestID+" FROM thwonk_store").Scan(&id)
+			lastID = uint64(id)
+			return err
+		}
 		if err := r.tx.QueryRowContext(r.ctx, "SELECT last_id FROM thwonk_store").Scan(&id); err != nil {
 			return err
 		}
 		lastID = uint64(id)
-		letters, err = r.letters("")
+		letters, err = r.letters(allLetters)
 		return err
 	})
 	return lastID, letters, err
@@ -41,10 +49,10 @@ func (s *Store) readAll(ctx context.Context, f func(snapshot) error) error {
 	return s.db.read(ctx, f)
 }
 
-func (r snapshot) letters(where string, args ...any) (letters []Letter, err error) {
+func (r snapshot) letters(query string, args ...any) (letters []Letter, err error) {
 	var id int64
 	var letter Letter
-	err = r.each("SELECT id, account, data FROM thwonk_letters"+where, args, []any{&id, &letter.Account, &letter.Data}, func() error {
+	err = r.each(query, args, []any{&id, &letter.Account, &letter.Data}, func() error {
 		letters = append(letters, Letter{uint64(id), fromText(letter.Account), letter.Data})
 		return nil
 	})

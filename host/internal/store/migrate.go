@@ -39,8 +39,8 @@ func (s *Store) Migrate(types *registry.Registry) error {
 	var next *catalog
 	s.writer.dropIfDead(ctx)
 	err := s.writer.transact(ctx, func(tx *sql.Tx) (err error) {
-		if next = s.catalog.Load(); s.writer.unsure {
-			if next, err = readCatalog(ctx, s.db.dialect, tx); err != nil {
+		if next = s.catalog.Load(); s.writer.unsure || s.lease != nil {
+			if next, err = s.readCatalogAlone(ctx, tx); err != nil {
 				return err
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"net"
@@ -26,6 +27,8 @@ var postgresDialect = &dialect{
 	indexedFormat: "substr(%s, 1, 128)",
 	addsKeys:      true,
 	exists:        "SELECT count(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'thwonk_store'",
+	clusterTables: clusterTables,
+	dissolve:      dissolve,
 }
 
 const (
@@ -37,7 +40,7 @@ const (
 	connectTime = 10 * time.Second
 )
 
-func openPostgres(url string) (*database, error) {
+func openPostgres(url string, shared bool) (*database, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
 		// The driver's error repeats the URL, and cannot find the password in a malformed one.
@@ -50,17 +53,31 @@ func openPostgres(url string) (*database, error) {
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	config.RuntimeParams["standard_conforming_strings"] = "on"
 	config.RuntimeParams["application_name"] = "thwonk"
-	writer := config.Copy()
-	writer.RuntimeParams["application_name"] = "thwonk writer " + rand.Text()
-	// A migration that waits behind someone's open transaction would hold up every commit and Load.
-	writer.RuntimeParams["lock_timeout"] = "3s"
-	db := &database{dialect: postgresDialect, claim: claimPostgres}
+	db := &database{dialect: postgresDialect, tag: rand.Text()}
 	db.name = "postgres://" + net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + config.Database
-	db.connectBy(stdlib.GetConnector(*config), stdlib.GetConnector(*writer))
+	db.claim = func(ctx context.Context, conn *sql.Conn, wait time.Duration) (session, error) {
+		return claimPostgres(ctx, conn, wait, shared)
+	}
+	connector := func(job string) driver.Connector {
+		own := config.Copy()
+		own.RuntimeParams["application_name"] = "thwonk " + job + " " + db.tag
+		// A migration that waits behind someone's open transaction would hold up every commit and Load.
+		own.RuntimeParams["lock_timeout"] = "3s"
+		// A lease that a crash has shortened is renewed before anyone may end it.
+		if job == "pulse" {
+			own.RuntimeParams["synchronous_commit"] = "off"
+		}
+		return stdlib.GetConnector(*own)
+	}
+	db.connectBy(stdlib.GetConnector(*config), connector("writer"))
+	if shared {
+		db.pulses, db.clerks = sql.OpenDB(connector("pulse")), sql.OpenDB(connector("clerk"))
+		db.clerks.SetMaxIdleConns(0)
+	}
 	return db, nil
 }
 
-func claimPostgres(ctx context.Context, conn *sql.Conn, wait time.Duration) (session, error) {
+func claimPostgres(ctx context.Context, conn *sql.Conn, wait time.Duration, shared bool) (session, error) {
 	var encoding string
 	var schema sql.NullString
 	if err := conn.QueryRowContext(ctx, "SELECT current_setting('server_encoding'), current_schema()").Scan(&encoding, &schema); err != nil {
@@ -72,17 +89,23 @@ func claimPostgres(ctx context.Context, conn *sql.Conn, wait time.Duration) (ses
 	if !schema.Valid {
 		return nil, errors.New("its search_path names no schema that exists; create one")
 	}
+	lock := "pg_advisory_lock"
+	if shared {
+		lock = "pg_advisory_lock_shared"
+	}
 	// The keepalives free the lock of a machine that has vanished. This server's
 	// own earlier session, which may not know that it was cut off, is ended at once.
+	// The first lock waits until it is gone, so that nothing of it can commit later.
 	_, err := conn.ExecContext(ctx, fmt.Sprintf(`
 		SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
 		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
 		SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 			WHERE application_name = current_setting('application_name') AND usename = session_user AND pid <> pg_backend_pid();
 		SET LOCAL lock_timeout = %d;
-		SELECT pg_advisory_lock(%d, oid::int) FROM pg_namespace WHERE nspname = current_schema()`, wait.Milliseconds(), lockClass))
+		SELECT pg_advisory_lock(hashtextextended(current_setting('application_name'), 0));
+		SELECT %s(%d, oid::int) FROM pg_namespace WHERE nspname = current_schema()`, wait.Milliseconds(), lock, lockClass))
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == lockNotAvailable {
-		return nil, errors.New("another server is using it; stop that one, or give this one a database of its own")
+		return nil, errors.New("another server is using it; stop that one, give this one a database of its own, or give each a NATS URL to make them one cluster")
 	}
 	return postgresSession{}, err
 }

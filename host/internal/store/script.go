@@ -17,7 +17,9 @@ const (
 
 // script turns a batch into statements. Running them twice does no harm.
 type script struct {
-	own        *storeSQL
+	own *storeSQL
+	// node is the fencing number of a shared store, or 0.
+	node       int64
 	statements []statement
 	// args holds the arguments of all statements, one after another.
 	args []any
@@ -32,7 +34,7 @@ func (s *script) reset() {
 	clear(s.args)
 	s.statements, s.args, s.afterwards = s.statements[:0], s.args[:0], nil
 	if cap(s.args) > reusedArgs || len(s.byTable) > reusedTables {
-		*s = script{own: s.own}
+		*s = script{own: s.own, node: s.node}
 	}
 	for t, places := range s.byTable {
 		s.byTable[t] = places[:0]
@@ -62,12 +64,17 @@ func digestOf(name string) []byte {
 }
 
 func (s *script) store(c *catalog, b *batch, expiryNs int64) error {
+	if s.node != 0 {
+		s.add(passFence, s.node, lastIDCounter, int64(b.lastID))
+	} else if b.lastID != 0 {
+		s.add(s.own.setID, int64(b.lastID))
+	}
 	if err := s.objects(c, b); err != nil {
 		return err
 	}
 	start := len(s.args)
 	for _, letter := range b.letters {
-		s.args = append(s.args, int64(letter.ID), toText(letter.Account), blob(letter.Data))
+		s.args = append(s.args, int64(letter.ID), toText(letter.Account), blob(letter.Data), s.node)
 	}
 	s.insert(s.own.putLetters, start)
 	for id := range b.delivered {
@@ -79,9 +86,6 @@ func (s *script) store(c *catalog, b *batch, expiryNs int64) error {
 	}
 	if s.insert(s.own.putKeys, start); len(b.keys) > 0 {
 		s.prune(expiryNs, mostPruned+len(b.keys))
-	}
-	if b.lastID != 0 {
-		s.add(s.own.setID, int64(b.lastID))
 	}
 	for _, account := range b.erased {
 		for _, t := range c.tables {

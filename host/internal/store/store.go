@@ -25,7 +25,9 @@ type Config struct {
 	Path string
 	// URL is a PostgreSQL database. It wins over Path.
 	URL string
-	Log *slog.Logger
+	// Shared opens a PostgreSQL database as one of several nodes, under a Lease.
+	Shared bool
+	Log    *slog.Logger
 	// Wake is called after each commit and each change of Behind or Err, on any
 	// goroutine, that of an Append among them. It must not block.
 	Wake func()
@@ -69,6 +71,8 @@ type Store struct {
 	wake    func()
 	db      *database
 	catalog atomic.Pointer[catalog]
+	// lease is nil unless the store is shared.
+	lease *Lease
 
 	// queries holds a token for each Query that is running.
 	queries chan struct{}
@@ -93,7 +97,7 @@ type Store struct {
 }
 
 // Open opens a store, or creates it. It refuses one of a newer format, and a
-// PostgreSQL database that another server is using.
+// PostgreSQL database that another server is using, unless both share it.
 func Open(config Config) (*Store, error) { return open(config, defaultLimits) }
 
 func open(config Config, limits limits) (*Store, error) {
@@ -109,7 +113,10 @@ func open(config Config, limits limits) (*Store, error) {
 	if s.wake == nil {
 		s.wake = func() {}
 	}
-	s.writer = writer{db: db, limits: &s.limits}
+	s.writer = writer{db: db, pool: db.writers, limits: &s.limits}
+	if config.Shared {
+		s.lease = newLease(s)
+	}
 	if err := s.start(); err != nil {
 		s.writer.disconnect()
 		_ = db.close() // The first error says more.
@@ -125,7 +132,7 @@ func (s *Store) start() error {
 	ctx, cancel := context.WithTimeout(context.Background(), readTime)
 	defer cancel()
 	return s.writer.transact(ctx, func(tx *sql.Tx) error {
-		c, err := readCatalog(ctx, s.db.dialect, tx)
+		c, err := s.readCatalogAlone(ctx, tx)
 		if err != nil {
 			return err
 		}
@@ -135,13 +142,32 @@ func (s *Store) start() error {
 			}
 		}
 		s.catalog.Store(c)
-		var lastID, lastLetter int64
+		if s.db.dissolve != "" && s.lease == nil {
+			if _, err := tx.ExecContext(ctx, s.db.dissolve); err != nil {
+				return err
+			}
+		}
+		var opened, lastID, lastLetter int64
 		err = tx.QueryRowContext(ctx, `UPDATE thwonk_store SET opened = opened + 1 RETURNING opened, last_id,
 			(SELECT CASE WHEN (SELECT min(id) FROM thwonk_letters) < 0 THEN -1 ELSE coalesce(max(id), 0) END FROM thwonk_letters),
-			(SELECT coalesce(max(stored_ns), 0) FROM thwonk_keys)`).Scan(&s.writer.opened, &lastID, &lastLetter, &s.backlog.keyClock)
+			(SELECT coalesce(max(stored_ns), 0) FROM thwonk_keys)`).Scan(&opened, &lastID, &lastLetter, &s.backlog.keyClock)
 		s.backlog.lastID, s.backlog.lastLetter = uint64(lastID), uint64(lastLetter)
+		if err == nil && s.lease != nil {
+			return s.lease.begin(ctx, tx, opened)
+		}
+		s.writer.opened = opened
 		return err
 	})
+}
+
+// readCatalogAlone keeps other nodes from changing the tables until tx ends.
+func (s *Store) readCatalogAlone(ctx context.Context, tx *sql.Tx) (*catalog, error) {
+	if s.lease != nil {
+		if _, err := tx.ExecContext(ctx, lockCatalog); err != nil {
+			return nil, err
+		}
+	}
+	return readCatalog(ctx, s.db.dialect, tx)
 }
 
 // Close stores all that was appended and lets go of the database. If ctx ends
@@ -160,10 +186,13 @@ func (s *Store) Close(ctx context.Context) error {
 	<-s.stopped
 	// The writer goes last, so that SQLite can fold its log into the one file.
 	err := s.db.readers.Close()
+	if s.lease != nil {
+		s.lease.end(s.Stored() >= accepted)
+	}
 	s.writing.Lock()
 	s.writer.disconnect()
 	s.writing.Unlock()
-	err = errors.Join(err, s.db.writers.Close())
+	err = errors.Join(err, s.db.close())
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -12,10 +12,11 @@ var errSuperseded = errors.New("another server has opened the store since this o
 // any failure, which rolls back whatever was begun.
 type writer struct {
 	db      *database
+	pool    *sql.DB
 	limits  *limits
 	conn    *sql.Conn
 	session session
-	// opened is the store's count of openings as of this one, or 0 during Open.
+	// opened is the store's count of openings as of this one, or 0 during Open and under a lease.
 	opened int64
 	// unscrubbed says that erased data may still be in the database's log.
 	unscrubbed bool
@@ -38,7 +39,7 @@ func (w *writer) use(ctx context.Context, f func() error) (err error) {
 }
 
 func (w *writer) connect(ctx context.Context) (err error) {
-	if w.conn, err = w.db.writers.Conn(ctx); err != nil {
+	if w.conn, err = w.pool.Conn(ctx); err != nil {
 		return err
 	}
 	if w.session, err = w.db.claim(ctx, w.conn, w.limits.lockWait); err != nil {
