@@ -1,0 +1,165 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// longestCall bounds a call whose context has no earlier deadline.
+const longestCall = 15 * time.Minute
+
+// ErrNoAnswer says that a request may or may not have been carried out.
+var ErrNoAnswer = errors.New("the other node gave no answer")
+
+// Handler answers calls on one topic, each on a goroutine of its own. ctx ends
+// when the node stops.
+type Handler func(ctx context.Context, from int64, request []byte) (answer []byte, err error)
+
+// Ticket lets any node answer something that one of them waits for.
+type Ticket struct {
+	Node   int64
+	Number uint64
+}
+
+type calls struct {
+	mu       sync.Mutex
+	last     uint64
+	waiting  map[uint64]*call
+	handlers map[string]Handler
+}
+
+type call struct {
+	// to is 0 if it is not known who will answer.
+	to    int64
+	timer *time.Timer
+	done  func([]byte, error)
+}
+
+// Handle sets the handler of a topic. Call it before Start.
+func (n *Node) Handle(topic string, handler Handler) { n.calls.handlers[topic] = handler }
+
+// Expect returns a ticket, and calls done once: with its answer, or with ErrNoAnswer
+// after wait. done must be quick.
+func (n *Node) Expect(wait time.Duration, done func(answer []byte, err error)) Ticket {
+	return n.expect(0, wait, done)
+}
+
+func (n *Node) expect(to int64, wait time.Duration, done func([]byte, error)) Ticket {
+	c := &n.calls
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.last++
+	number := c.last
+	c.waiting[number] = &call{to, time.AfterFunc(wait, func() { c.settle(number, nil, ErrNoAnswer) }), done}
+	return Ticket{n.lease.Node, number}
+}
+
+func (c *calls) settle(number uint64, answer []byte, err error) {
+	c.mu.Lock()
+	waiting := c.waiting[number]
+	delete(c.waiting, number)
+	c.mu.Unlock()
+	if waiting != nil {
+		waiting.timer.Stop()
+		waiting.done(answer, err)
+	}
+}
+
+func (c *calls) failAllTo(node int64) {
+	var numbers []uint64
+	c.mu.Lock()
+	for number, waiting := range c.waiting {
+		if waiting.to == node {
+			numbers = append(numbers, number)
+		}
+	}
+	c.mu.Unlock()
+	for _, number := range numbers {
+		c.settle(number, nil, ErrNoAnswer)
+	}
+}
+
+// Answer settles a ticket, unless that has been done. Only an error's text crosses
+// to another node.
+func (n *Node) Answer(t Ticket, answer []byte, err error) {
+	switch {
+	case t.Node == n.lease.Node:
+		n.calls.settle(t.Number, answer, err)
+	case err != nil:
+		n.tell(t.Node, entry{Answers: t.Number, Error: err.Error()})
+	default:
+		n.tell(t.Node, entry{Answers: t.Number, Data: answer})
+	}
+}
+
+// Call runs a node's handler for a topic, at most once. The node may be this one.
+func (n *Node) Call(ctx context.Context, to int64, topic string, request []byte) ([]byte, error) {
+	if to == n.lease.Node {
+		return n.handle(ctx, to, topic, request)
+	}
+	var answer []byte
+	outcome := make(chan error, 1)
+	t := n.expect(to, longestCall, func(data []byte, err error) {
+		answer = data
+		outcome <- err
+	})
+	defer context.AfterFunc(ctx, func() { n.Answer(t, nil, fmt.Errorf("%w: %w", ErrNoAnswer, ctx.Err())) })()
+	if !n.tell(to, entry{Topic: topic, Asks: t.Number, Data: request}) {
+		n.Answer(t, nil, ErrNoAnswer)
+	}
+	err := <-outcome
+	return answer, err
+}
+
+func (n *Node) handle(ctx context.Context, from int64, topic string, request []byte) ([]byte, error) {
+	if handler := n.calls.handlers[topic]; handler != nil {
+		return handler(ctx, from, request)
+	}
+	return nil, fmt.Errorf("the node %s knows nothing of %q: it may run an older version", n.config.Name, topic)
+}
+
+// tell reports whether the node may be alive.
+func (n *Node) tell(to int64, e entry) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	l := n.link(to)
+	if l == nil || l.life.Err() != nil {
+		return false
+	}
+	l.calls = append(l.calls, e)
+	l.wake.ring()
+	return true
+}
+
+// nudge sends a node something, only to hear what it says.
+func (n *Node) nudge(to int64) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if to == n.lease.Node {
+		return
+	}
+	if l := n.link(to); l != nil && len(l.calls) == 0 {
+		l.calls = []entry{{}}
+		l.wake.ring()
+	}
+}
+
+func (n *Node) takeCall(from int64, e entry) {
+	switch {
+	case e.Error != "":
+		n.calls.settle(e.Answers, nil, errors.New(e.Error))
+	case e.Answers != 0:
+		n.calls.settle(e.Answers, e.Data, nil)
+	case e.Topic != "":
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.spawn(func() {
+			if answer, err := n.handle(n.life, from, e.Topic, e.Data); e.Asks != 0 {
+				n.Answer(Ticket{from, e.Asks}, answer, err)
+			}
+		})
+	}
+}

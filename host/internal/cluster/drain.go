@@ -1,0 +1,106 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// A draining node hands over this many rooms, or accounts, at once. Few rooms
+	// keep each one's pause short.
+	roomsAtOnce, accountsAtOnce = 4, 256
+	// drainPoll is the wait before it looks for anything that has come since.
+	drainPoll = 20 * time.Millisecond
+)
+
+// ErrAlone says that no other node could take this one's rooms.
+var ErrAlone = errors.New("no other node is open")
+
+// Drain hands all that this node owns to the others, and takes no new rooms.
+func (n *Node) Drain(ctx context.Context) error {
+	n.roster.change(func(self *Peer) { self.Draining = true })
+	for {
+		if err := n.pulse(); err != nil {
+			if n.life.Err() != nil || !sleep(ctx, n.config.Term/beatsPerTerm) {
+				return err
+			}
+			continue
+		}
+		if !slices.ContainsFunc(n.Peers(), func(p Peer) bool { return p.Open() }) {
+			return ErrAlone
+		}
+		// A room takes its players' accounts along.
+		rooms, accounts := n.owned()
+		if len(rooms) > 0 {
+			n.handOverAll(ctx, rooms, roomsAtOnce)
+		} else {
+			n.handOverAll(ctx, accounts, accountsAtOnce)
+		}
+		if len(rooms)+len(accounts) == 0 && n.QueuedBytes() == 0 && n.auditNow(ctx) == 0 {
+			return nil
+		}
+		if !sleep(ctx, drainPoll) {
+			return ctx.Err()
+		}
+	}
+}
+
+func (n *Node) owned() (rooms, accounts []Place) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for at, p := range n.places {
+		switch {
+		case p.standing != mine:
+		case at.Room != "":
+			rooms = append(rooms, at)
+		default:
+			accounts = append(accounts, at)
+		}
+	}
+	return rooms, accounts
+}
+
+// handOverAll may leave handovers under way when ctx ends.
+func (n *Node) handOverAll(ctx context.Context, places []Place, atOnce int) {
+	turns := make(chan struct{}, atOnce)
+	var moving sync.WaitGroup
+	done := make(chan struct{})
+	for _, at := range places {
+		select {
+		case turns <- struct{}{}:
+		case <-ctx.Done():
+			return
+		}
+		moving.Go(func() {
+			// One that has gone meanwhile needs nothing, and the next round sees any other.
+			_, _ = n.handOver(at, 0)
+			<-turns
+		})
+	}
+	go func() {
+		moving.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+}
+
+func (n *Node) auditNow(ctx context.Context) int {
+	done := make(chan int, 1)
+	n.mu.Lock()
+	n.clerk.audits = append(n.clerk.audits, done)
+	n.clerk.wake.ring()
+	n.mu.Unlock()
+	select {
+	case owned := <-done:
+		return owned
+	case <-ctx.Done():
+	case <-n.life.Done():
+	}
+	return -1
+}

@@ -1,0 +1,113 @@
+package cluster
+
+import (
+	"slices"
+	"time"
+
+	"github.com/thwonk-host/thwonk/host/internal/store"
+)
+
+// headStart is the longest that a dead node's rooms stay shut while the letters
+// that it had sent go ahead of whatever they will send next.
+const headStart = time.Second
+
+// heirloom stands as the sender of inherited letters. No place has both names.
+var heirloom = Place{Room: "heir", Account: "heir"}
+
+// inherit takes over from a node whose lease has run out.
+func (n *Node) inherit(node int64) error {
+	peer, _, _ := n.roster.peer(node)
+	estate, err := n.takeEstate(node)
+	if err != nil || estate == nil {
+		return err
+	}
+	if node != 0 && !peer.ended {
+		n.config.Log.Warn("a node's lease ran out, and this one has taken over from it", "node", peer.Name, "number", node, "places", len(estate.Spaces), "letters", len(estate.Letters))
+	}
+	// The next pulse would do as well, only later.
+	_ = n.pulse()
+	byPlace := map[Place][]*Item{}
+	for _, item := range n.tenant.Adopt(estate.Letters) {
+		item.From, item.inherited = heirloom, true
+		byPlace[item.To] = append(byPlace[item.To], item)
+	}
+
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	var unused []*place
+	for at := range estate.Spaces {
+		if p := n.place(at); byPlace[at] != nil {
+			p.standing = mine
+		} else {
+			unused = append(unused, p)
+		}
+	}
+	for at, items := range byPlace {
+		p := n.place(at)
+		for _, item := range items {
+			n.count(item, 1)
+		}
+		p.putBack(items)
+		n.advance(p)
+	}
+	until := time.Now().Add(headStart)
+	n.release(unused, func() error {
+		n.await(func() bool {
+			n.mu.Lock()
+			defer n.mu.Unlock()
+			return n.unsent[heirloom] == 0 || time.Now().After(until)
+		})
+		return n.life.Err()
+	})
+	// These wait for the release, and then go to the least loaded nodes.
+	for _, p := range slices.DeleteFunc(slices.Clone(unused), func(p *place) bool { return p.Room == "" }) {
+		n.open(p.Room)
+	}
+	return nil
+}
+
+func (n *Node) takeEstate(node int64) (*store.Estate, error) {
+	n.custody.Lock()
+	defer n.custody.Unlock()
+	n.counters.trades.Add(1)
+	estate, err := n.lease.Inherit(n.life, node)
+	if estate != nil {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		for _, letter := range estate.Letters {
+			n.voidFlight(letter.ID)
+		}
+	}
+	return estate, err
+}
+
+// takeLetters takes over the letters that a node still has. With this node's own
+// number it finds those that a dead node never took.
+func (n *Node) takeLetters(from int64, ids []uint64) (map[uint64]bool, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	n.custody.Lock()
+	defer n.custody.Unlock()
+	n.counters.trades.Add(1)
+	taken, err := n.lease.TakeLetters(n.life, from, ids)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for id := range taken {
+		if from != n.lease.Node {
+			n.voidFlight(id)
+		} else if item := n.flying[id]; item == nil || item.void {
+			delete(taken, id)
+		}
+	}
+	return taken, err
+}
+
+// voidFlight keeps a letter that has come back from being sent twice, should the
+// node that it first went to die before it answers.
+func (n *Node) voidFlight(letter uint64) {
+	if item := n.flying[letter]; item != nil {
+		item.void = true
+		delete(n.flying, letter)
+	}
+}
