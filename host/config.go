@@ -56,9 +56,10 @@ type Config struct {
 	// DrainSeconds is the longest that Drain waits for players to leave.
 	DrainSeconds int `toml:"drain_seconds" max:"86400"`
 
-	Web    Web    `toml:"web"`
-	Limits Limits `toml:"limits"`
-	Impair Impair `toml:"impair"`
+	Cluster Cluster `toml:"cluster"`
+	Web     Web     `toml:"web"`
+	Limits  Limits  `toml:"limits"`
+	Impair  Impair  `toml:"impair"`
 
 	// Native adds plugins that run in this process, with no sandbox.
 	Native []abi.Program `toml:"-"`

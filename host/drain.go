@@ -7,8 +7,11 @@ import (
 
 // Drain turns new sign-ins away, tells the players that the server will stop,
 // and waits until they have left, Config.DrainSeconds have passed or ctx is done.
-// Close comes next.
+// A node of a cluster first moves its rooms to the others. Close comes next.
 func (h *Host) Drain(ctx context.Context) {
+	if h.node != nil {
+		h.drainNode(ctx)
+	}
 	if h.gateway == nil {
 		return
 	}
@@ -20,4 +23,6 @@ func (h *Host) Drain(ctx context.Context) {
 }
 
 // Draining tells whether the server has stopped taking new players.
-func (h *Host) Draining() bool { return h.gateway != nil && h.gateway.Draining() }
+func (h *Host) Draining() bool {
+	return h.gateway != nil && h.gateway.Draining() || h.node != nil && h.node.Self().Draining
+}

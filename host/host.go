@@ -22,6 +22,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/thwonk-host/thwonk/host/internal/cluster"
 	"github.com/thwonk-host/thwonk/host/internal/datadir"
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/internal/gateway"
@@ -44,7 +45,9 @@ type Host struct {
 	pausing sync.Mutex
 	// gateway is nil if no clients are served.
 	gateway *gateway.Gateway
-	// wake is the engine's, once there is one.
+	// node is nil unless the server is one of a cluster.
+	node *cluster.Node
+	// wake is the engine's, once there is one. The node is set before it.
 	wake atomic.Pointer[dispatch.Engine]
 	// closeErr says what could not be stored at the end.
 	closeErr error
@@ -71,7 +74,9 @@ func New(config Config) (*Host, error) {
 	}
 	config.Log = cmp.Or(config.Log, slog.Default())
 	h := &Host{config: config, closed: make(chan struct{})}
-	for _, start := range []func() error{h.claimData, h.openStore, h.loadPlugins, h.outlastClients, h.serveClients, h.serveAdmin, h.announce} {
+	for _, start := range []func() error{
+		h.claimData, h.openStore, h.joinCluster, h.readTokenSecret, h.loadPlugins, h.outlastClients, h.serveClients, h.serveAdmin, h.startNode, h.announce,
+	} {
 		if err := start(); err != nil {
 			h.Close()
 			return nil, err
@@ -81,9 +86,12 @@ func New(config Config) (*Host, error) {
 }
 
 // Run serves until ctx is done or Close is called, and then closes the server.
-// An error says that the last changes could not be stored.
+// An error says that the last changes could not be stored, or is ErrFenced.
 func (h *Host) Run(ctx context.Context) error {
 	select {
+	case <-h.fenced():
+		h.Close()
+		return ErrFenced
 	case <-ctx.Done():
 	case <-h.closed:
 	}
@@ -127,14 +135,19 @@ func (h *Host) inData(name string) string {
 	return filepath.Join(h.config.Data, name)
 }
 
-func (h *Host) secret(file string) (string, error) {
+func (h *Host) secret(file string) (secret string, err error) {
 	if h.config.Data == "" {
-		return datadir.NewSecret(), nil
+		secret = datadir.NewSecret()
+	} else if secret, err = datadir.EnsureSecret(h.inData(file)); err != nil {
+		return "", err
 	}
-	return datadir.EnsureSecret(h.inData(file))
+	if h.node != nil {
+		return h.shareSecret(file, secret)
+	}
+	return secret, nil
 }
 
-func (h *Host) claimData() (err error) {
+func (h *Host) claimData() error {
 	if h.config.Data != "" {
 		unlock, err := datadir.Lock(h.config.Data)
 		if err != nil {
@@ -144,6 +157,10 @@ func (h *Host) claimData() (err error) {
 		// One left by a server that was killed would send tools to a dead port.
 		h.retract()
 	}
+	return nil
+}
+
+func (h *Host) readTokenSecret() (err error) {
 	h.tokenSecret, err = h.secret(datadir.TokenSecretFile)
 	return err
 }
@@ -178,7 +195,7 @@ func (h *Host) loadPlugins() error {
 		return err
 	}
 	if h.store != nil {
-		engine.Store = h.store
+		engine.Store, engine.Cluster = h.store, h.node
 	}
 	if c.rehearsal != nil {
 		c.rehearsal.direct(&engine)

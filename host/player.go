@@ -1,6 +1,7 @@
 package host
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -104,7 +105,7 @@ func (h *Host) join(account, room string, receive func(*dispatch.Output)) (*Play
 	if err := dispatch.CheckName("account", account); err != nil {
 		return nil, err
 	}
-	r, err := h.engine.Seat(room)
+	r, err := h.engine.FindSeat(context.Background(), room, account)
 	if err != nil {
 		return nil, err
 	}

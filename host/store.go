@@ -18,7 +18,7 @@ const storePatience = time.Minute
 var errNoStore = errors.New("the server has no store: give it a data folder")
 
 func (c Config) store() store.Config {
-	config := store.Config{URL: c.Store, Log: c.Log}
+	config := store.Config{URL: c.Store, Shared: c.Cluster.NATS != "", Log: c.Log}
 	if c.Data != "" {
 		config.Path = filepath.Join(c.Data, datadir.StoreFile)
 	}
@@ -27,12 +27,14 @@ func (c Config) store() store.Config {
 
 func (h *Host) openStore() (err error) {
 	config := h.config.store()
-	if config.URL == "" && config.Path == "" {
+	if config.URL == "" && config.Path == "" && !config.Shared {
 		return nil
 	}
 	config.Wake = func() {
 		if engine := h.wake.Load(); engine != nil {
-			engine.Wake()
+			if engine.Wake(); h.node != nil {
+				h.node.Wake()
+			}
 		}
 	}
 	if h.store, err = store.Open(config); err != nil {
@@ -88,5 +90,6 @@ func PlanMigration(config Config, file string, manifest *abi.Manifest) (steps []
 	if err != nil {
 		return nil, err
 	}
+	config.Cluster = Cluster{}
 	return store.Plan(config.store(), schema)
 }

@@ -18,14 +18,18 @@ const (
 	maxLettersAtOnce = 1024
 	// accountLinger is how long an offline account's objects stay loaded.
 	accountLinger = 10 * time.Second
+
+	replacedText = "the account has signed in elsewhere"
 )
 
 // directory knows each account's holder, and carries mail to it. All that is
 // meant for an account from elsewhere, a join included, passes through its
 // mailbox, so it happens in order however often the account moves.
 type directory struct {
-	mu        sync.Mutex
-	byName    map[string]*account
+	mu     sync.Mutex
+	byName map[string]*account
+	// timers counts those of each offline account, in a cluster.
+	timers    map[string]int
 	mailBytes atomic.Int64
 	ids       world.IDs
 	// offline has each worker's holder of offline accounts.
@@ -77,14 +81,14 @@ func (d *directory) offlineHolder(name string) *Room {
 	return d.offline[maphash.String(d.seed, name)%uint64(len(d.offline))]
 }
 
-// post adds a letter to an account's mail.
-func (d *directory) post(name string, l letter) {
+// post adds a letter to an account's mail, and reports whether it did.
+func (d *directory) post(name string, l letter) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	a := d.byName[name]
 	if a == nil {
 		if l.ifKnown {
-			return
+			return false
 		}
 		a = &account{holder: d.offlineHolder(name), space: world.Space{Account: name}}
 		d.byName[name] = a
@@ -92,6 +96,7 @@ func (d *directory) post(name string, l letter) {
 	d.mailBytes.Add(int64(l.size + letterOverhead))
 	a.mail = append(a.mail, l)
 	a.list()
+	return true
 }
 
 func (a *account) list() {
@@ -146,7 +151,7 @@ func (d *directory) take(w *Worker, a *account) (l letter, holder *Room, ok bool
 		return letter{}, a.holder, false
 	}
 	l = a.mail[0]
-	if a.state == ready && (l.join == nil || (l.join.room == a.holder && a.player == nil)) {
+	if a.state == ready && (l.join == nil || (l.join.room == a.holder && (a.player == nil || a.player.awaited()))) {
 		a.mail[0] = letter{}
 		a.mail = a.mail[1:]
 		w.taken = l.size + letterOverhead
@@ -225,8 +230,10 @@ func (w *Worker) deliverMailOf(a *account, until time.Duration) {
 		switch {
 		case l.join == nil:
 			l.deliver(holder, a)
+		case a.player != nil && a.player.awaited() && l.join.room == holder:
+			a.player.welcomeBack(l.join.client)
 		case a.player != nil:
-			a.player.dismiss(Replaced, "the account has signed in elsewhere")
+			a.player.dismiss(Replaced, replacedText)
 		case l.join.room == holder:
 			l.join.seat(a)
 		default:
@@ -271,11 +278,20 @@ func (w *Worker) expire(a *account) {
 		return
 	}
 	// Its lazy changes must be with the store before anyone can load it again.
-	a.detach()
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if len(a.mail) == 0 {
-		delete(d.byName, a.space.Account)
+	if a.detach(); d.forget(a) {
 		a.space.Discard()
 	}
+}
+
+// forget takes accounts out of the directory, unless any of them has mail.
+func (d *directory) forget(accounts ...*account) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if slices.ContainsFunc(accounts, func(a *account) bool { return len(a.mail) > 0 }) {
+		return false
+	}
+	for _, a := range accounts {
+		delete(d.byName, a.space.Account)
+	}
+	return true
 }

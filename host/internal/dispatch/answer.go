@@ -47,7 +47,11 @@ func (w *Worker) settle(m *message) {
 // that gave it, or empty for the host.
 func (w *Worker) answer(m *message, replier string, answer Answer) {
 	m.answered = true
-	if m.answerWait = max(m.answerWait, m.wait); m.key != nil {
+	if m.answerWait = max(m.answerWait, m.wait); m.far != nil {
+		m.far = &farAsker{Ticket: m.far.Ticket, Replier: replier, Answer: new(packAnswer(answer))}
+		return
+	}
+	if m.key != nil {
 		w.keepAnswer(m.key, answer)
 		m.answerWait = thisCascade
 	}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/thwonk-host/thwonk/host/internal/cluster"
 	"github.com/thwonk-host/thwonk/host/registry"
 )
 
@@ -41,6 +42,8 @@ type usage struct {
 type spread struct {
 	messages, spent atomic.Int64
 	overran, struck atomic.Bool
+	// name is given once it crosses to another node. It is guarded by abroad.mu.
+	name cluster.Ticket
 }
 
 // lap charges the cascade for its last callsPerLap calls.

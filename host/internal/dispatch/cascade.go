@@ -52,6 +52,8 @@ type message struct {
 	asker   string
 	player  *Player
 	settled func(Answer)
+	// far stands in for those two while the message is on another node.
+	far *farAsker
 
 	guarded, answered bool
 	// stopped says that the message was vetoed or has failed.

@@ -5,7 +5,7 @@
 // To follow a message, read player.go, cascade.go, phases.go, call.go,
 // effects.go and commit.go in that order.
 //
-// It imports abi, registry, replication, fetch, histogram, intmap, recording, store and world.
+// It imports abi, registry, replication, cluster, fetch, histogram, intmap, recording, store and world.
 package dispatch
 
 import (
@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/thwonk-host/thwonk/host/internal/cluster"
 	"github.com/thwonk-host/thwonk/host/internal/recording"
 )
 
@@ -25,6 +26,8 @@ type Config struct {
 	Limits   Limits
 	// Store is nil on a server that keeps nothing.
 	Store Store
+	// Cluster is nil on a server that stands alone. Start it with Engine.Tenant.
+	Cluster *cluster.Node
 	// Grants is keyed by plugin, and RoomSizes by pool. Bans may be nil.
 	Grants    map[string]Grant
 	RoomSizes map[string]int

@@ -6,7 +6,6 @@ import (
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/registry"
-	"github.com/thwonk-host/thwonk/host/replication"
 )
 
 // maxOutcomeBytes bounds the text of a refusal or a panic.
@@ -26,7 +25,7 @@ type staged struct {
 	// account is the one that the call ran for.
 	account   string
 	tracking  *Tracking
-	viewpoint func(*replication.Viewer)
+	viewpoint *viewpoint
 	outside   func()
 	player    *Player
 }

@@ -10,13 +10,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/thwonk-host/thwonk/host/internal/cluster"
 	"github.com/thwonk-host/thwonk/host/internal/store"
 	"github.com/thwonk-host/thwonk/host/internal/world"
 	"github.com/thwonk-host/thwonk/host/registry"
 )
 
 // MainRoom is the room that never closes.
-const MainRoom = "main"
+const MainRoom = cluster.MainRoom
 
 // ErrClosed is returned once the engine has stopped.
 var ErrClosed = errors.New("the server has stopped")
@@ -61,8 +62,15 @@ type Engine struct {
 	// outside counts the effects that maxOutside bounds.
 	outside atomic.Int64
 	claimed claims
-	// undelivered is guarded by installing.
-	undelivered []store.Letter
+	// undelivered is the stored letters that the latest build cannot take.
+	undelivered struct {
+		sync.Mutex
+		letters []store.Letter
+	}
+
+	cluster *cluster.Node
+	abroad  abroad
+	pools   map[string]*poolTurn
 
 	// paused names the plugins that the operator has paused. It changes under installing.
 	paused atomic.Pointer[[]string]
@@ -79,7 +87,7 @@ func newEngine(config Config, types *registry.Registry) *Engine {
 		vacancies:  map[string]map[*Room]struct{}{},
 		lastInPool: map[string]int{},
 		closing:    map[string]*Worker{},
-		accounts:   directory{byName: map[string]*account{}, seed: maphash.MakeSeed()},
+		accounts:   directory{byName: map[string]*account{}, timers: map[string]int{}, seed: maphash.MakeSeed()},
 		store:      config.Store,
 		loads:      make(chan struct{}, maxLoads),
 		stranded:   map[string][]*parcel{},
@@ -110,8 +118,11 @@ func New(config Config) (*Engine, error) {
 			w.useTape(config.Record)
 		}
 	}
-	// This hold is never released.
-	_, _ = e.Hold(MainRoom)
+	if config.Cluster != nil {
+		e.joinCluster(config.Cluster)
+	} else if main, err := e.Hold(MainRoom); err == nil {
+		main.Release()
+	}
 	if e.store != nil {
 		if err := e.recover(); err != nil {
 			return nil, err
@@ -177,11 +188,19 @@ func (e *Engine) each(task func(*Worker)) {
 func (e *Engine) awaitMail() {
 	const patience, step = 5 * time.Second, time.Millisecond
 	for range patience / step {
-		if e.accounts.mailBytes.Load() == 0 {
+		if e.mailWaiting() == 0 {
 			return
 		}
 		time.Sleep(step)
 	}
+}
+
+// mailWaiting returns the bytes on their way between holders, here or to other nodes.
+func (e *Engine) mailWaiting() int64 {
+	if e.cluster != nil {
+		return e.accounts.mailBytes.Load() + e.cluster.QueuedBytes()
+	}
+	return e.accounts.mailBytes.Load()
 }
 
 // budget returns the one budget of the plugin or schema with that name, which

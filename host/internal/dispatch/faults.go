@@ -79,7 +79,7 @@ func (w *Worker) fault(l *listener, m *message, err error) {
 	// One message is one strike, however many listeners stumble over it.
 	if m.cause != "" && !c.struck && (c.shared == nil || !c.shared.struck.Swap(true)) {
 		c.struck = true
-		w.engine.accounts.post(m.cause, letter{deliver: func(holder *Room, a *account) { strike(holder, a, restart) }})
+		w.engine.assign(m.cause, chore{Kind: choreStrike, Restart: restart}, nil)
 	}
 }
 

@@ -82,16 +82,6 @@ func (tx *transaction) expel(r *abi.Reader) error {
 	})
 }
 
-// Kick disconnects an account's client, if it has one. It may be called from any
-// goroutine.
-func (e *Engine) Kick(name, reason string) {
-	e.accounts.post(name, letter{ifKnown: true, deliver: func(_ *Room, a *account) {
-		if p := a.player; p != nil {
-			p.afterOutput(func() { p.dismiss(Denied, reason) })
-		}
-	}})
-}
-
 // fetch takes [tag, method, url, headers, body].
 func (tx *transaction) fetch(r *abi.Reader) error {
 	w, plugin := tx.worker, tx.listener.plugin

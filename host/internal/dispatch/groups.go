@@ -50,16 +50,20 @@ func (r *Room) setMember(s *staged) {
 	case already:
 		r.leaveGroup(key, player)
 	case s.number == 1:
-		if r.groups == nil {
-			r.groups = map[groupKey][]*Player{}
-		}
-		if player.groups == nil {
-			player.groups = map[groupKey]struct{}{}
-		}
-		r.groups[key], player.groups[key] = append(r.groups[key], player), struct{}{}
-		if player.viewer != nil {
-			player.viewer.JoinSet(key.String())
-		}
+		r.joinGroup(key, player)
+	}
+}
+
+func (r *Room) joinGroup(key groupKey, player *Player) {
+	if r.groups == nil {
+		r.groups = map[groupKey][]*Player{}
+	}
+	if player.groups == nil {
+		player.groups = map[groupKey]struct{}{}
+	}
+	r.groups[key], player.groups[key] = append(r.groups[key], player), struct{}{}
+	if player.viewer != nil {
+		player.viewer.JoinSet(key.String())
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/thwonk-host/thwonk/host/internal/cluster"
 	"github.com/thwonk-host/thwonk/host/internal/world"
 	"github.com/thwonk-host/thwonk/host/registry"
 )
@@ -60,6 +61,13 @@ func (e *Engine) Inspect(ctx context.Context, ask Inspection) (*Page, error) {
 	if ask.Account != "" {
 		if err := CheckName("account", ask.Account); err != nil {
 			return nil, err
+		}
+		if e.cluster != nil {
+			hold, err := e.cluster.Find(ctx, cluster.Place{Account: ask.Account}, cluster.Keep)
+			if err != nil {
+				return nil, err
+			}
+			defer hold.Release()
 		}
 		e.accounts.post(ask.Account, letter{deliver: func(holder *Room, a *account) {
 			page = ask.page(holder.worker.build.Types, &a.space)

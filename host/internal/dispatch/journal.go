@@ -234,7 +234,7 @@ func (w *Worker) conclude() {
 	w.resolved = len(w.delayed)
 	// Parcels go last, so that what they lead to cannot overtake this output.
 	for _, p := range c.departures {
-		w.ship(p)
+		w.engine.ship(p)
 	}
 	c.departures, c.durable, c.eventful = reuse(c.departures), false, false
 	*l = ledger{

@@ -91,42 +91,85 @@ func (e *Engine) recover() error {
 	}
 	e.accounts.ids.Raise(lastID)
 	for _, stored := range letters {
-		p, _, when, err := decodeLetter(stored, e.store.Types().Widest)
-		if when == nil || err != nil {
-			e.undelivered = append(e.undelivered, stored)
-			continue
+		if p, when, err := e.storedTimer(stored); err != nil {
+			e.undelivered.letters = append(e.undelivered.letters, stored)
+		} else if err := e.setStoredTimer(p, when, func() {}); err != nil {
+			return err
 		}
-		room := e.accounts.offlineHolder(p.to.account)
-		if p.to.room != "" {
-			if room, err = e.Hold(p.to.room); err != nil {
-				return err
-			}
-		}
-		room.worker.Post(func() { room.restoreTimer(p, when) })
 	}
 	return nil
 }
 
-// redeliver ships the stored letters whose types and listeners build has.
-func (e *Engine) redeliver(build *Build) {
-	var kept []store.Letter
-	for _, stored := range e.undelivered {
-		p, keys, when, err := decodeLetter(stored, build.Types.ByID)
-		if err == nil && when == nil && p.errand != dispatchAll {
-			for i, key := range keys {
-				if l := build.listeners[key]; l != nil {
-					p.listeners = append(p.listeners, l)
-				} else if i == 0 && p.errand != runAll {
-					err = fmt.Errorf("the listener %q is not loaded", key)
-				}
+var errNoTimer = errors.New("it is no timer")
+
+// storedTimer needs no plugin to be loaded, since the store remembers the type.
+func (e *Engine) storedTimer(stored store.Letter) (*parcel, *schedule, error) {
+	p, _, when, err := decodeLetter(stored, e.store.Types().Widest)
+	if err == nil && when == nil {
+		err = errNoTimer
+	}
+	return p, when, err
+}
+
+// setStoredTimer calls done once the timer is set.
+func (e *Engine) setStoredTimer(p *parcel, when *schedule, done func()) (err error) {
+	room := e.accounts.offlineHolder(p.to.account)
+	if p.to.room != "" {
+		if room, err = e.Hold(p.to.room); err != nil {
+			return err
+		}
+	}
+	room.worker.Post(func() {
+		room.restoreTimer(p, when)
+		done()
+	})
+	return nil
+}
+
+// redeliver ships the stored letters whose types and listeners the latest build has.
+func (e *Engine) redeliver() {
+	e.undelivered.Lock()
+	letters := e.undelivered.letters
+	e.undelivered.letters = nil
+	e.undelivered.Unlock()
+	for _, stored := range letters {
+		if p := e.deliverable(stored); p != nil {
+			e.ship(p)
+		}
+	}
+}
+
+// deliverable returns nil for a letter that it has kept for a later build.
+func (e *Engine) deliverable(stored store.Letter) *parcel {
+	e.undelivered.Lock()
+	defer e.undelivered.Unlock()
+	build := e.Build()
+	p, keys, when, err := decodeLetter(stored, build.Types.ByID)
+	if err == nil && when == nil && p.errand != dispatchAll {
+		for i, key := range keys {
+			if l := build.listeners[key]; l != nil {
+				p.listeners = append(p.listeners, l)
+			} else if i == 0 && p.errand != runAll {
+				err = fmt.Errorf("the listener %q is not loaded", key)
 			}
 		}
-		if err != nil || when != nil {
-			e.config.Log.Warn("a stored message cannot be delivered yet, and stays in the store", "id", stored.ID, "why", err)
-			kept = append(kept, stored)
-			continue
-		}
-		e.workers[0].ship(p)
 	}
-	e.undelivered = kept
+	if err != nil || when != nil {
+		e.config.Log.Warn("a stored message cannot be delivered yet, and stays in the store", "id", stored.ID, "why", err)
+		e.undelivered.letters = append(e.undelivered.letters, stored)
+		return nil
+	}
+	return p
+}
+
+// listenersOf has a stand-in, which open passes over, for each listener that has gone.
+func (b *Build) listenersOf(typ *registry.Type, keys []string) (listeners []*listener) {
+	for _, key := range keys {
+		l := b.listeners[key]
+		if l == nil || b.route(abi.IDOf(l.Type)) != b.route(typ.ID) {
+			l = &listener{}
+		}
+		listeners = append(listeners, l)
+	}
+	return listeners
 }

@@ -117,10 +117,16 @@ func (r *Room) open(l loaded) {
 	w := r.worker
 	w.restore(&r.world.Room, l.rows)
 	r.attach(&r.world.Room)
+	r.start(false)
+}
+
+// start lets the room run. A resumed one is like a reloaded one to its plugins.
+func (r *Room) start(resumed bool) {
+	w := r.worker
 	r.opened, r.place = true, len(w.rooms)
 	w.rooms = append(w.rooms, r)
 	for _, p := range w.build.plugins {
-		w.load(w.rooms[r.place:], p, false)
+		w.load(w.rooms[r.place:], p, resumed)
 	}
 	waiting := r.waiting
 	r.waiting = nil
@@ -132,6 +138,7 @@ func (r *Room) open(l loaded) {
 // restore fills a space that no room has attached.
 func (w *Worker) restore(space *world.Space, rows []store.Row) {
 	for _, row := range rows {
+		w.engine.accounts.ids.Raise(row.ID)
 		space.Restore(w.relatedClass(row.Layout.ID), row.Layout, row.ID, row.Version, row.Owner, row.Set, row.Fields)
 	}
 	space.Relate(w.relatedClass)

@@ -28,8 +28,17 @@ type Order struct {
 // answers once all that they changed is stored. It may be called from any
 // goroutine but a worker's.
 func (e *Engine) Emit(ctx context.Context, orders []Order) ([]Answer, error) {
+	if e.cluster != nil {
+		return e.emitAcross(ctx, orders)
+	}
+	return e.emitHere(ctx, orders, func() {})
+}
+
+// emitHere calls given once the orders are with their holders, or never will be.
+func (e *Engine) emitHere(ctx context.Context, orders []Order, given func()) ([]Answer, error) {
 	known, unlock, err := e.claimKeys(ctx, orders)
 	if err != nil {
+		given()
 		return nil, err
 	}
 	answers, left, done := make([]Answer, len(orders)), atomic.Int64{}, make(chan struct{})
@@ -58,6 +67,7 @@ func (e *Engine) Emit(ctx context.Context, orders []Order) ([]Answer, error) {
 			countDown()
 		})
 	}
+	given()
 	countDown()
 	if err := e.await(ctx, done); err != nil {
 		return nil, err

@@ -75,7 +75,15 @@ func (w *Worker) forwardOutput(out posted) {
 	if out.player != nil {
 		out.far = out.player.Account
 	}
-	w.engine.accounts.post(out.far, letter{ifKnown: out.Receipt == nil, size: len(out.Data), deliver: func(holder *Room, a *account) {
+	if e := w.engine; e.cluster != nil && out.player == nil {
+		e.cluster.Send(e.outputItem(out, w.cascade.here()))
+	} else {
+		e.postOutput(out)
+	}
+}
+
+func (e *Engine) postOutput(out posted) {
+	e.accounts.post(out.far, letter{ifKnown: out.Receipt == nil, size: len(out.Data), deliver: func(holder *Room, a *account) {
 		// An answer is for the stay that asked, and not for a later one.
 		if a.player != nil && (out.player == nil || out.player == a.player) {
 			out.player, out.far = a.player, ""

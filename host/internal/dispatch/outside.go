@@ -42,7 +42,7 @@ func (tx *transaction) askLater(typ *registry.Type, tag uint64, work func() (dat
 		e.outside.Add(1)
 		e.reading.Go(func() {
 			p.data = work()
-			w.ship(p)
+			e.ship(p)
 			e.outside.Add(-1)
 		})
 	})

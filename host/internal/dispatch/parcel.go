@@ -28,10 +28,10 @@ const (
 // time. It owns its bytes.
 type parcel struct {
 	message
-	to, back  address
-	errand    errand
-	listeners []*listener
-	shared    *spread
+	to, back, from address
+	errand         errand
+	listeners      []*listener
+	shared         *spread
 	// letter is the parcel's ID in the store, or 0.
 	letter uint64
 }
@@ -51,15 +51,23 @@ func (w *Worker) wrap(m *message, to address) *parcel {
 		c.shared = new(spread)
 	}
 	c.shared.messages.Add(1)
-	p := &parcel{message: *m, to: to, shared: c.shared}
+	p := &parcel{message: *m, to: to, from: c.here(), shared: c.shared}
 	p.data, p.parent = bytes.Clone(m.data), nil
 	c.departures = append(c.departures, p)
 	return p
 }
 
 // ship sends a parcel on its way, opening its room if need be.
-func (w *Worker) ship(p *parcel) {
-	e := w.engine
+func (e *Engine) ship(p *parcel) {
+	if e.cluster != nil {
+		e.cluster.Send(e.parcelItem(p, nil))
+	} else {
+		e.shipHere(p)
+	}
+}
+
+func (e *Engine) shipHere(p *parcel) {
+	w := e.workers[0]
 	if p.to.room == "" {
 		e.accounts.post(p.to.account, letter{size: len(p.data), deliver: func(holder *Room, a *account) { holder.worker.open(holder, a, p) }})
 		return
@@ -147,6 +155,7 @@ func (w *Worker) open(room *Room, a *account, p *parcel) {
 		return
 	case runAll:
 		p.returned()
+		w.answerAtHome(m)
 		w.act(m, w.build.relink(p.listeners))
 	default:
 		for _, l := range w.build.relink(p.listeners[:1]) {

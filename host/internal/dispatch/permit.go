@@ -32,7 +32,7 @@ func (tx *transaction) permit(s *staged) error {
 		}
 	case abi.OpSend:
 		if w.cascade.room.byAccount[s.to] == nil {
-			if w.engine.accounts.mailBytes.Load() > maxMailBytes {
+			if w.engine.mailWaiting() > maxMailBytes {
 				return errMailFull
 			}
 			if !utf8.ValidString(s.to) {
@@ -46,7 +46,7 @@ func (tx *transaction) permit(s *staged) error {
 		if err := CheckName("addressee", s.to); err != nil {
 			return err
 		}
-		if w.engine.accounts.mailBytes.Load() > maxMailBytes {
+		if w.engine.mailWaiting() > maxMailBytes {
 			return errMailFull
 		}
 	}

@@ -49,7 +49,7 @@ type Player struct {
 	// seated is true between passing the guards of Join and leaving.
 	seated    bool
 	viewer    *replication.Viewer
-	viewpoint func(*replication.Viewer)
+	viewpoint *viewpoint
 	// away counts its messages that wait for a handler at another holder. The
 	// next must not overtake them.
 	away atomic.Int32
@@ -60,6 +60,8 @@ type Player struct {
 	// envelope is that of the messages which the client sends, encoded once.
 	envelope []byte
 	groups   map[groupKey]struct{}
+	// onward is the room that it is being moved to.
+	onward string
 }
 
 // Join seats an account, which CheckName has passed, in the room. It takes over
@@ -67,7 +69,13 @@ type Player struct {
 // first. The client hears of the outcome later.
 func (r *Room) Join(account string, client Client) {
 	p := &Player{Account: account, room: r, client: client}
-	r.post(func() { r.worker.engine.accounts.post(account, letter{join: p}) }, p.neverSeated)
+	r.post(func() {
+		if e := r.worker.engine; e.cluster != nil {
+			p.bringAccount()
+		} else {
+			e.accounts.post(account, letter{join: p})
+		}
+	}, p.neverSeated)
 }
 
 // seat completes a join, once the room holds the account.
@@ -75,7 +83,8 @@ func (p *Player) seat(a *account) {
 	room, w := p.room, p.room.worker
 	p.account, a.player = a, p
 	if room.closed {
-		p.turnAway(Shutdown, "the server is stopping")
+		p.findShut()
+		p.vacate()
 		return
 	}
 	if a.strikes.count(w.uptime) >= maxStrikes {
@@ -88,10 +97,7 @@ func (p *Player) seat(a *account) {
 			return
 		}
 	}
-	if room.byAccount == nil {
-		room.byAccount = map[string]*Player{}
-	}
-	room.byAccount[p.Account] = p
+	room.enrol(p)
 	m := w.begin(room, w.build.route(joinType.ID))
 	m.data, m.account, m.cause = joinMessage(p.Account), p.Account, p.Account
 	if w.tape != nil {
@@ -105,12 +111,23 @@ func (p *Player) seat(a *account) {
 		p.turnAway(Denied, text)
 		return
 	}
-	sent := envelope{origin: abi.FromClient, sender: p.Account, cause: p.Account}
-	p.envelope = sent.appendTo(nil, p.Account, room)
-	room.players, p.seated = append(room.players, p), true
-	w.activity.players++
+	p.sit()
 	p.client.Joined(p)
 	w.drain()
+}
+
+func (r *Room) enrol(p *Player) {
+	if r.byAccount == nil {
+		r.byAccount = map[string]*Player{}
+	}
+	r.byAccount[p.Account] = p
+}
+
+func (p *Player) sit() {
+	sent := envelope{origin: abi.FromClient, sender: p.Account, cause: p.Account}
+	p.envelope = sent.appendTo(nil, p.Account, p.room)
+	p.room.players, p.seated = append(p.room.players, p), true
+	p.room.worker.activity.players++
 }
 
 func (p *Player) turnAway(why Dismissal, text string) {
@@ -126,7 +143,7 @@ func (p *Player) Room() *Room { return p.room }
 func (p *Player) Wait() time.Duration {
 	w := p.room.worker
 	behind := w.engine.store != nil && w.engine.store.Behind() && w.engine.store.Err() == nil
-	if behind || w.engine.accounts.mailBytes.Load() > maxMailBytes/2 || p.delayedBytes > slowDelayedBytes || p.away.Load() > 0 {
+	if behind || w.engine.mailWaiting() > maxMailBytes/2 || p.room.closed || p.delayedBytes > slowDelayedBytes || p.away.Load() > 0 {
 		return time.Millisecond
 	}
 	return max(0, p.readyAt-w.uptime)
@@ -143,7 +160,7 @@ func (p *Player) Submit(id abi.TypeID, payload []byte, tag uint64) error {
 // whose key the account has spent is answered as before, and does not run.
 func (p *Player) SubmitOnce(key string, id abi.TypeID, payload []byte, tag uint64) error {
 	w := p.room.worker
-	if !p.seated {
+	if !p.seated || p.room.closed {
 		return fmt.Errorf("%s is no longer in the room", p.Account)
 	}
 	m, err := w.admit(p.room, id, payload, abi.FromClient)
@@ -198,7 +215,11 @@ func (p *Player) Leave(reason string) {
 	}
 	p.seated = false
 	room, w := p.room, p.room.worker
-	w.activity.players--
+	if w.activity.players--; room.closed {
+		// The room is on its way to another node, with the account.
+		w.forsakenBytes += p.delayedBytes
+		return
+	}
 	room.players = slices.DeleteFunc(room.players, func(other *Player) bool { return other == p })
 	m := w.begin(room, w.build.route(leaveType.ID))
 	m.data, m.account, m.cause = leaveMessage(p.Account, reason), p.Account, p.Account

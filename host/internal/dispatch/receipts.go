@@ -71,10 +71,14 @@ type Receipt struct {
 	home    *Room
 	// asker is the account that the sending listener ran for.
 	asker string
+	// report stands in for home, if that is on another node.
+	report func(typ abi.TypeID, data []byte)
 
 	mu        sync.Mutex
 	cancelled bool
 	carrier   *Worker
+	// recall cancels a send that has crossed to another node.
+	recall func()
 }
 
 func (w *Worker) newReceipt(out *posted, account string) *Receipt {
@@ -103,19 +107,26 @@ func (r *Receipt) begin(w *Worker) bool {
 
 func (r *Room) cancelSends(key sendKey) {
 	for receipt := range r.sends[key] {
-		receipt.mu.Lock()
-		receipt.cancelled = true
-		carrier := receipt.carrier
-		receipt.mu.Unlock()
-		if carrier != nil {
-			carrier.Post(func() {
-				if receipt.Stop != nil {
-					receipt.Stop()
-				}
-			})
-		}
+		receipt.cancel()
 	}
 	delete(r.sends, key)
+}
+
+func (r *Receipt) cancel() {
+	r.mu.Lock()
+	r.cancelled = true
+	carrier, recall := r.carrier, r.recall
+	r.mu.Unlock()
+	if recall != nil {
+		recall()
+	}
+	if carrier != nil {
+		carrier.Post(func() {
+			if r.Stop != nil {
+				r.Stop()
+			}
+		})
+	}
 }
 
 // Delivered reports that the client has acknowledged the message.
@@ -128,8 +139,21 @@ func (r *Receipt) Delivered() {
 // Undelivered reports that it has not, and never will.
 func (r *Receipt) Undelivered(why Mishap) {
 	if r != nil {
-		r.settle(undeliveredType.ID, abi.Append16(r.fields(appendHead(nil, undeliveredType)), abi.Uint16, uint16(why)))
+		r.settle(undeliveredType.ID, r.mishap(why))
 	}
+}
+
+func (r *Receipt) mishap(why Mishap) []byte {
+	return abi.Append16(r.fields(appendHead(nil, undeliveredType)), abi.Uint16, uint16(why))
+}
+
+// tidings is the message that tells the plugin.
+func (r *Receipt) tidings(route *route, data []byte) *parcel {
+	p := &parcel{message: message{route: route, data: data, only: r.key.plugin, envelope: envelope{account: r.asker, tag: r.key.tag}}}
+	if p.to.room = r.home.Name; p.to.room == "" {
+		p.to.account = r.asker
+	}
+	return p
 }
 
 func (r *Receipt) fields(b []byte) []byte {
@@ -137,6 +161,10 @@ func (r *Receipt) fields(b []byte) []byte {
 }
 
 func (r *Receipt) settle(typ abi.TypeID, data []byte) {
+	if r.report != nil {
+		r.report(typ, data)
+		return
+	}
 	w := r.home.worker
 	w.postTo(r.home, len(data), func() {
 		home := r.home
@@ -147,10 +175,8 @@ func (r *Receipt) settle(typ abi.TypeID, data []byte) {
 		if delete(waiting, r); len(waiting) == 0 {
 			delete(home.sends, r.key)
 		}
-		p := &parcel{message: message{route: w.build.route(typ), data: data, only: r.key.plugin, envelope: envelope{account: r.asker, tag: r.key.tag}}}
-		if home == w.offline {
-			p.to.account = r.asker
-			w.ship(p)
+		if p := r.tidings(w.build.route(typ), data); home == w.offline {
+			w.engine.ship(p)
 		} else {
 			w.open(home, nil, p)
 		}

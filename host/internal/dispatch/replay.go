@@ -179,14 +179,7 @@ func (r *Replayer) play(room *Room, script *recording.Cascade) (*Difference, err
 	if err != nil || p.route.typ.IsClass {
 		return nil, fmt.Errorf("a recorded message does not fit the plugins: %w", err)
 	}
-	for _, key := range keys {
-		// One that has gone is left for open to pass over.
-		l := w.build.listeners[key]
-		if l == nil || w.build.route(abi.IDOf(l.Type)) != w.build.route(p.route.typ.ID) {
-			l = &listener{}
-		}
-		p.listeners = append(p.listeners, l)
-	}
+	p.listeners = w.build.listenersOf(p.route.typ, keys)
 	p.key, w.tape.script, w.tape.cascade = nil, script, nil
 	w.now = time.Unix(0, script.Now)
 	switch a := r.accounts[heldKey{room, p.account}]; {

@@ -22,6 +22,10 @@ type Room struct {
 	// holds counts who keeps the room open, and seats the players among them.
 	// Both are guarded by engine.mu.
 	holds, seats int
+	// awaited has the accounts whose seats are kept after a move between nodes, and
+	// moved says that the room has left this node. Both are guarded by engine.mu.
+	awaited map[string]bool
+	moved   bool
 
 	place int // in worker.rooms
 	world world.World
@@ -89,16 +93,25 @@ func (e *Engine) hold(name string) (*Room, error) {
 		if len(e.rooms) >= e.config.Limits.Rooms {
 			return nil, fmt.Errorf("the server already has its limit of %d rooms", e.config.Limits.Rooms)
 		}
-		w := slices.MinFunc(e.workers, func(a, b *Worker) int { return cmp.Compare(a.roomCount, b.roomCount) })
-		// Behind its own closing, the room finds all that it stored.
-		w = cmp.Or(e.closing[name], w)
-		w.roomCount++
-		room = newRoom(w, name)
-		e.rooms[name] = room
-		w.Post(room.load)
+		room = e.addRoom(name)
+		room.worker.Post(room.load)
 	}
 	room.holds++
 	return room, nil
+}
+
+// addRoom needs e.mu held.
+func (e *Engine) addRoom(name string) *Room {
+	w := slices.MinFunc(e.workers, func(a, b *Worker) int { return cmp.Compare(a.roomCount, b.roomCount) })
+	// Behind its own closing, the room finds all that it stored.
+	w = cmp.Or(e.closing[name], w)
+	w.roomCount++
+	room := newRoom(w, name)
+	if e.rooms[name] = room; name == MainRoom {
+		// This hold is never released.
+		room.holds++
+	}
+	return room
 }
 
 // Release undoes Hold. A room that nobody holds closes after a while. It may
@@ -167,6 +180,12 @@ func (r *Room) close() {
 		r.forget(plugin, false)
 	}
 	r.saveNow(&r.world.Room)
+	r.shut()
+}
+
+// shut takes a room that has been saved off its worker.
+func (r *Room) shut() {
+	w := r.worker
 	r.closed = true
 	r.world.Room.Discard()
 	last := w.rooms[len(w.rooms)-1]

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,6 +13,8 @@ import (
 
 // maxListedRooms is the most rooms in one thwonk.Rooms.
 const maxListedRooms = 1000
+
+var errFull = errors.New("is full")
 
 // A pool is a kind of room with a size. Its rooms are named like duel-1, and
 // asking for the pool's own name gives the fullest of them that has a seat free.
@@ -29,15 +32,20 @@ func (e *Engine) pool(name string) (pool string, size int) {
 
 // Seat holds a room, and a place in it, for one player. Room.Join takes both
 // over; otherwise call Unseat. It may be called from any goroutine.
-func (e *Engine) Seat(name string) (*Room, error) {
+// In a cluster use FindSeat.
+func (e *Engine) Seat(name string) (*Room, error) { return e.seat(name, "") }
+
+func (e *Engine) seat(name, account string) (*Room, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	pool, size := e.pool(name)
 	if name == pool && name != MainRoom {
-		name = e.fullestOpen(pool, size)
+		if name = e.fullestOpen(pool); name == "" {
+			name = e.nextInPool(pool)
+		}
 	}
-	if room := e.rooms[name]; room != nil && size > 0 && room.seats >= size {
-		return nil, fmt.Errorf("the room %s is full", name)
+	if room := e.rooms[name]; room != nil && size > 0 && room.seats >= size && !room.awaited[account] {
+		return nil, fmt.Errorf("the room %s %w", name, errFull)
 	}
 	room, err := e.hold(name)
 	if err == nil {
@@ -47,17 +55,22 @@ func (e *Engine) Seat(name string) (*Room, error) {
 	return room, err
 }
 
-func (e *Engine) fullestOpen(pool string, size int) string {
+// fullestOpen returns "" if none of the pool's rooms has a seat free.
+func (e *Engine) fullestOpen(pool string) string {
 	var best *Room
 	for room := range e.vacancies[pool] {
 		if best == nil || cmp.Or(cmp.Compare(room.seats, best.seats), cmp.Compare(best.Name, room.Name)) > 0 {
 			best = room
 		}
 	}
-	if best != nil && best.seats < size {
-		return best.Name
+	if best == nil {
+		return ""
 	}
-	// A number is not used again, so that a new match inherits nothing of an old one.
+	return best.Name
+}
+
+// nextInPool uses no number again, so that a new match inherits nothing of an old one.
+func (e *Engine) nextInPool(pool string) string {
 	for {
 		e.lastInPool[pool]++
 		if name := pool + "-" + strconv.Itoa(e.lastInPool[pool]); e.rooms[name] == nil {
@@ -75,7 +88,7 @@ func (e *Engine) noteSeats(room *Room) {
 	if e.vacancies[pool] == nil {
 		e.vacancies[pool] = map[*Room]struct{}{}
 	}
-	if delete(e.vacancies[pool], room); room.seats > 0 && room.seats < size {
+	if delete(e.vacancies[pool], room); room.seats > 0 && room.seats < size && !room.moved {
 		e.vacancies[pool][room] = struct{}{}
 	}
 }
@@ -117,8 +130,7 @@ func (tx *transaction) listRooms(r *abi.Reader) error {
 	e, tag, text := tx.worker.engine, r.Uint(), r.Text()
 	prefix := string(text[:min(len(text), maxNameBytes+1)])
 	return tx.askLater(roomsType, tag, func() []byte {
-		rooms := e.Rooms(prefix)
-		rooms = rooms[:min(len(rooms), maxListedRooms)]
+		rooms := e.roomsEverywhere(prefix)
 		b := abi.Append32(abi.Append64(appendHead(nil, roomsType), abi.Uint64, tag), abi.Array32, uint32(len(rooms)))
 		for _, room := range rooms {
 			b = abi.AppendString(abi.Append16(b, abi.Array16, 3), room.Name)
@@ -156,9 +168,16 @@ func (p *Player) moveTo(name string) {
 	if !p.seated || name == p.room.Name {
 		return
 	}
-	room, err := w.engine.Seat(name)
+	if w.engine.cluster != nil {
+		p.moveAcross(name)
+		return
+	}
+	p.takeSeat(w.engine.Seat(name))
+}
+
+func (p *Player) takeSeat(room *Room, err error) {
 	if err != nil {
-		w.log.Warn("a player could not be moved", "account", p.Account, "room", name, "error", err)
+		p.room.worker.log.Warn("a player could not be moved", "account", p.Account, "error", err)
 		return
 	}
 	p.client.Move(room)

@@ -114,7 +114,7 @@ func (p *Player) Watch(watcher Watcher) *replication.Viewer {
 		p.viewer.JoinSet(key.String())
 	}
 	if p.viewpoint != nil {
-		p.viewpoint(p.viewer)
+		p.viewpoint.apply(p.viewer)
 	}
 	return p.viewer
 }
@@ -199,9 +199,22 @@ func (p *Player) Backlog() (epoch uint64) {
 // takes another pass when that changes.
 func (p *Player) Released(epoch uint64) bool { return epoch <= p.room.worker.released }
 
+// viewpoint is the object that a player sees from or, if it is set, a point.
+type viewpoint struct {
+	Object uint64
+	Point  *abi.Vec3
+}
+
+func (v *viewpoint) apply(viewer *replication.Viewer) {
+	if v.Point != nil {
+		viewer.LookFrom(v.Point.X, v.Point.Y, v.Point.Z)
+	} else {
+		viewer.Follow(v.Object)
+	}
+}
+
 func (tx *transaction) follow(r *abi.Reader) error {
-	player, id := tx.worker.cascade.room.byAccount[string(r.Text())], r.Uint()
-	viewpoint := func(v *replication.Viewer) { v.Follow(id) }
+	player, from := tx.worker.cascade.room.byAccount[string(r.Text())], &viewpoint{Object: r.Uint()}
 	if len(r.Rest) > 0 && r.Rest[0] == abi.Nil {
 		r.Raw()
 	} else {
@@ -209,17 +222,17 @@ func (tx *transaction) follow(r *abi.Reader) error {
 		if err != nil {
 			return err
 		}
-		viewpoint = func(v *replication.Viewer) { v.LookFrom(point.X, point.Y, point.Z) }
+		from.Point = &point
 	}
 	if player == nil {
 		return nil
 	}
-	return tx.stage(staged{op: abi.OpFollow, player: player, viewpoint: viewpoint})
+	return tx.stage(staged{op: abi.OpFollow, player: player, viewpoint: from})
 }
 
-func (p *Player) look(viewpoint func(*replication.Viewer)) {
-	if p.viewpoint = viewpoint; p.viewer != nil {
-		viewpoint(p.viewer)
+func (p *Player) look(from *viewpoint) {
+	if p.viewpoint = from; p.viewer != nil {
+		from.apply(p.viewer)
 	}
 }
 

@@ -101,7 +101,7 @@ func (s *swap) closeInstances(keep *swap) {
 func (w *Worker) adopt() {
 	if next := w.engine.latest.Load(); next != w.swap {
 		began := w.engine.config.Now()
-		next.redelivered.Do(func() { w.engine.redeliver(next.build) })
+		next.redelivered.Do(w.engine.redeliver)
 		w.switchTo(next)
 		next.pauses[w.index] = w.engine.config.Now().Sub(began)
 		next.adopted.Done()

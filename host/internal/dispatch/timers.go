@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/store"
 	"github.com/thwonk-host/thwonk/host/internal/world"
 )
 
@@ -106,7 +107,7 @@ func (r *Room) timerKey(s *staged) timerKey {
 func (r *Room) setTimer(parent *message, s *staged) {
 	w := r.worker
 	r.stopNamedTimer(s)
-	t := &timer{due: w.uptime + time.Duration(s.number), key: r.timerKey(s), unstored: w.tx.wait > w.released}
+	t := &timer{room: r, due: w.uptime + time.Duration(s.number), key: r.timerKey(s), unstored: w.tx.wait > w.released}
 	if w.tx.wait != thisCascade {
 		w.lastEpoch = max(w.lastEpoch, w.tx.wait)
 	}
@@ -129,17 +130,56 @@ func (r *Room) setTimer(parent *message, s *staged) {
 
 func (w *Worker) storeTimer(t *timer) {
 	c := &w.cascade
-	when := schedule{name: t.key.name, due: w.now.Add(t.due - w.uptime), period: t.period}
-	c.ledger.Letters, c.durable = append(c.ledger.Letters, t.parcel.encode(&when)), true
+	c.ledger.Letters, c.durable = append(c.ledger.Letters, t.letter()), true
 }
 
-// restoreTimer sets a timer from the store. It takes over a hold on the room.
+// restoreTimer sets a timer from the store or another node. A stored one takes over
+// a hold on the room. It yields to one of its name that has been set since.
 func (r *Room) restoreTimer(p *parcel, when *schedule) {
 	w := r.worker
 	t := &timer{due: w.uptime + when.due.Sub(w.now), period: when.period, parcel: *p, key: timerKey{name: when.name, account: p.to.account}}
 	budget := w.engine.budget(p.sender)
 	budget.Refund(-timerCost(p.data))
-	r.addTimer(t, budget)
+	outdated := when.name != "" && r.timers[p.sender][t.key] != nil
+	if outdated {
+		t.key.name = ""
+	}
+	if r.addTimer(t, budget); outdated {
+		w.begin(r, nil)
+		r.stopTimer(t)
+		w.drainFrom(1)
+	}
+}
+
+func (t *timer) letter() store.Letter {
+	w := t.room.worker
+	return t.parcel.encode(&schedule{name: t.key.name, due: w.now.Add(t.due - w.uptime), period: t.period})
+}
+
+// countOffline keeps track of the timers of offline accounts.
+func (e *Engine) countOffline(t *timer, step int) {
+	if t.key.name != "" {
+		e.offlineTimers.Add(int64(step))
+	}
+	if d := &e.accounts; e.cluster != nil {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.timers[t.key.account] += step; d.timers[t.key.account] == 0 {
+			delete(d.timers, t.key.account)
+		}
+	}
+}
+
+// timersOf returns those that an offline holder has for an account.
+func (r *Room) timersOf(account string) (found []*timer) {
+	for _, timers := range r.timers {
+		for key, t := range timers {
+			if key.account == account {
+				found = append(found, t)
+			}
+		}
+	}
+	return found
 }
 
 func (r *Room) addTimer(t *timer, budget *world.Budget) {
@@ -148,8 +188,8 @@ func (r *Room) addTimer(t *timer, budget *world.Budget) {
 	if t.key.name == "" {
 		t.key.serial = t.serial
 	}
-	if t.key.name != "" && r.Name == "" {
-		r.worker.engine.offlineTimers.Add(1)
+	if r.Name == "" {
+		r.worker.engine.countOffline(t, 1)
 	}
 	plugin := t.parcel.sender
 	if r.timers == nil {
@@ -162,14 +202,10 @@ func (r *Room) addTimer(t *timer, budget *world.Budget) {
 }
 
 func (r *Room) stopNamedTimer(s *staged) {
-	if e := r.worker.engine; r.Name != "" && s.to != "" && s.account != "" && e.offlineTimers.Load() > 0 {
+	if e := r.worker.engine; r.Name != "" && s.to != "" && s.account != "" &&
+		(e.offlineTimers.Load() > 0 || e.cluster != nil && r.byAccount[s.account] == nil) {
 		// It may have been set while the account was offline.
-		far, stop := e.accounts.offlineHolder(s.account), *s
-		r.worker.postTo(far, 0, func() {
-			far.worker.begin(far, nil)
-			far.stopNamedTimer(&stop)
-			far.worker.drainFrom(1)
-		})
+		e.assign(s.account, chore{Kind: choreStopTimer, Plugin: s.plugin.Name, Text: s.to}, nil)
 	}
 	if t := r.timers[s.plugin.Name][r.timerKey(s)]; t != nil {
 		r.stopTimer(t)
@@ -189,8 +225,8 @@ func (r *Room) dropTimer(t *timer) {
 	r.worker.timers.remove(t)
 	delete(r.timers[t.parcel.sender], t.key)
 	t.budget.Refund(timerCost(t.parcel.data))
-	if t.key.name != "" && r.Name == "" {
-		r.worker.engine.offlineTimers.Add(-1)
+	if r.Name == "" {
+		r.worker.engine.countOffline(t, -1)
 	}
 	if t.parcel.letter != 0 && r.Name != "" {
 		r.Release()
@@ -242,7 +278,8 @@ func (w *Worker) fire(t *timer) {
 		w.drainFrom(1)
 	} else if t.room == w.offline {
 		mailed := p
-		w.ship(&mailed)
+		mailed.from = p.to
+		w.engine.ship(&mailed)
 	} else {
 		w.open(t.room, nil, &p)
 	}

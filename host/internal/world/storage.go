@@ -14,25 +14,44 @@ import (
 const firstLastingID = 1 << 48
 
 // IDs numbers such objects over a whole server. It is safe for concurrent use.
-type IDs struct{ count atomic.Uint64 }
+type IDs struct {
+	count atomic.Uint64
+	// others is how many IDs lie between two of these, for other nodes.
+	others uint64
+}
+
+// Share leaves all but one slot of every so many IDs to others. Call it first.
+func (ids *IDs) Share(slot, slots int) {
+	ids.count.Store(uint64(slot))
+	ids.others = uint64(slots - 1)
+}
 
 // Next returns an ID that has not been used.
-func (ids *IDs) Next() uint64 { return firstLastingID + ids.count.Add(1) }
+func (ids *IDs) Next() uint64 { return firstLastingID + ids.count.Add(1+ids.others) }
 
 // Last returns the highest ID so far.
 func (ids *IDs) Last() uint64 { return firstLastingID + ids.count.Load() }
 
-// Raise continues from what Last returned in an earlier run.
-func (ids *IDs) Raise(last uint64) { ids.count.Store(max(last, firstLastingID) - firstLastingID) }
+// Raise continues above an ID from an earlier run or another node, so that the
+// order of IDs stays the order of making.
+func (ids *IDs) Raise(seen uint64) {
+	for step := 1 + ids.others; ; {
+		count := ids.count.Load()
+		last := firstLastingID + count
+		if seen <= last || ids.count.CompareAndSwap(count, count+(seen-last+step-1)/step*step) {
+			return
+		}
+	}
+}
 
-// Restore adds an object from the store. Its budget is charged whatever the
+// Restore adds an object from the store or another node. Its budget is charged whatever the
 // limit, since what was stored must load. Call Relate after the last.
 func (s *Space) Restore(class *Class, layout *registry.Type, id, version uint64, owner, set string, fields []byte) {
 	object := &Object{ID: id, layout: layout, table: s.ensureTable(class), Version: version}
 	if object.setRow(fields); set != "" || (owner != "" && s.Account == "") {
 		object.extra = &extras{owner: owner, set: set}
 	}
-	object.table.stored = true
+	object.table.stored = class.Persistent
 	object.table.budget.Refund(-object.cost())
 	object.table.insert(object)
 }

@@ -45,6 +45,12 @@ func (w *World) Attach(space *Space) {
 	}
 }
 
+// LastID returns the highest ID that the room has given to an object of its own.
+func (w *World) LastID() uint64 { return w.lastID }
+
+// ContinueFrom takes the LastID that the room had on another node.
+func (w *World) ContinueFrom(lastID uint64) { w.lastID = max(w.lastID, lastID) }
+
 // Detach undoes Attach.
 func (w *World) Detach(space *Space) {
 	delete(w.spaces, space)

@@ -1,0 +1,110 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/thwonk-host/thwonk/host/internal/cluster"
+	"github.com/thwonk-host/thwonk/host/internal/store"
+)
+
+// In a cluster, all that is meant for another holder goes by way of the node,
+// which hands it back if the holder is here. missives.go says what crosses,
+// cargo.go how a room or an account moves, and travel.go how a player does.
+
+const (
+	topicRooms = "rooms"
+	// roomsWait is how long a list of rooms waits for the other nodes' parts.
+	roomsWait = 2 * time.Second
+)
+
+// tenant is the engine as its node sees it.
+type tenant struct{ *Engine }
+
+// Tenant is for starting the engine's cluster node, once plugins are installed.
+func (e *Engine) Tenant() cluster.Tenant { return tenant{e} }
+
+func (e *Engine) joinCluster(node *cluster.Node) {
+	e.cluster, e.pools = node, map[string]*poolTurn{}
+	e.abroad = abroad{askers: map[uint64]*parcel{}, receipts: map[cluster.Ticket]*Receipt{}}
+	e.accounts.ids.Share(node.Lease().Slot, store.MaxNodes)
+	for pool := range e.config.RoomSizes {
+		e.pools[pool] = &poolTurn{seating: make(chan struct{}, 1)}
+	}
+	node.Handle(topicRooms, func(_ context.Context, _ int64, prefix []byte) ([]byte, error) {
+		return msgpack.Marshal(firstRooms(e.Rooms(string(prefix))))
+	})
+}
+
+func (a address) place() cluster.Place { return cluster.Place{Room: a.room, Account: a.account} }
+
+func (t tenant) Has(at cluster.Place) bool {
+	if d := &t.accounts; at.Room == "" {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		return d.byName[at.Account] != nil || d.timers[at.Account] > 0
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.rooms[at.Room] != nil || t.closing[at.Room] != nil || t.stranded[at.Room] != nil || len(t.vacancies[at.Room]) > 0
+}
+
+func (t tenant) Behind() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.stopping || t.accounts.mailBytes.Load() > maxMailBytes/2
+}
+
+func (t tenant) Load() (load cluster.Load) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, room := range t.rooms {
+		load.Players += room.seats
+	}
+	load.Rooms = len(t.rooms)
+	return load
+}
+
+func (t tenant) Adopt(letters []store.Letter) (items []*cluster.Item) {
+	for _, stored := range letters {
+		t.accounts.ids.Raise(stored.ID)
+		if p, when, err := t.storedTimer(stored); err == nil {
+			items = append(items, t.parcelItem(p, when))
+		} else if p := t.deliverable(stored); p != nil {
+			items = append(items, t.parcelItem(p, nil))
+		}
+	}
+	return items
+}
+
+func firstRooms(rooms []RoomInfo) []RoomInfo { return rooms[:min(len(rooms), maxListedRooms)] }
+
+// roomsEverywhere leaves out the rooms of a node that does not answer.
+func (e *Engine) roomsEverywhere(prefix string) []RoomInfo {
+	if e.cluster == nil {
+		return firstRooms(e.Rooms(prefix))
+	}
+	ctx, cancel := context.WithTimeout(e.ctx, roomsWait)
+	defer cancel()
+	peers := e.cluster.Peers()
+	parts := make([][]RoomInfo, len(peers))
+	var asking sync.WaitGroup
+	for i, peer := range peers {
+		if peer.Ready && !peer.Late {
+			asking.Go(func() {
+				if answer, err := e.cluster.Call(ctx, peer.Node, topicRooms, []byte(prefix)); err == nil {
+					_ = msgpack.Unmarshal(answer, &parts[i])
+				}
+			})
+		}
+	}
+	asking.Wait()
+	rooms := slices.Concat(parts...)
+	slices.SortFunc(rooms, func(a, b RoomInfo) int { return cmp.Compare(a.Name, b.Name) })
+	return firstRooms(slices.CompactFunc(rooms, func(a, b RoomInfo) bool { return a.Name == b.Name }))
+}

@@ -1,0 +1,241 @@
+package dispatch
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/thwonk-host/thwonk/host/internal/cluster"
+)
+
+const (
+	// findWait outlasts the lease of a node that has died with the room or the account.
+	findWait = 15 * time.Second
+	// awaitWait is how long a room that has moved keeps a seat for its player, and
+	// maxAwaitedBytes how much it keeps for them.
+	awaitWait       = 15 * time.Second
+	maxAwaitedBytes = 2 << 20
+)
+
+// Traveller is a Client that can follow its room to another node.
+type Traveller interface {
+	// Redirect is the last call, like Dismiss. The client is to sign in to that
+	// node, which may be this one, and ask for the room.
+	Redirect(to cluster.Peer, room string)
+}
+
+func (p *Player) redirect(to cluster.Peer, room string) {
+	if traveller, ok := p.client.(Traveller); ok {
+		traveller.Redirect(to, room)
+	} else {
+		p.client.Dismiss(Shutdown, fmt.Sprintf("the room %s is on another node", room))
+	}
+}
+
+// findShut tells a client that its room has gone while it was joining.
+func (p *Player) findShut() {
+	e := p.room.worker.engine
+	e.mu.Lock()
+	moved := p.room.moved
+	e.mu.Unlock()
+	if moved {
+		p.redirect(e.cluster.Self(), p.room.Name)
+	} else {
+		p.client.Dismiss(Shutdown, "the server is stopping")
+	}
+}
+
+// Clustered reports whether the engine is one of several nodes.
+func (e *Engine) Clustered() bool { return e.cluster != nil }
+
+// FindSeat is Seat for an account. In a cluster it may wait for seconds, and
+// returns a *cluster.ElsewhereError if the client must go to another node.
+func (e *Engine) FindSeat(ctx context.Context, name, account string) (*Room, error) {
+	if e.cluster == nil {
+		return e.Seat(name)
+	}
+	if err := CheckName("room name", name); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, findWait)
+	defer cancel()
+	if turn := e.pools[name]; turn != nil && name != MainRoom {
+		return e.seatInPool(ctx, name, turn)
+	}
+	return e.seatIn(ctx, name, account, cluster.Open)
+}
+
+func (e *Engine) seatIn(ctx context.Context, name, account string, purpose cluster.Purpose) (*Room, error) {
+	hold, err := e.cluster.Find(ctx, cluster.Place{Room: name}, purpose)
+	if err != nil {
+		return nil, err
+	}
+	defer hold.Release()
+	return e.seat(name, account)
+}
+
+// poolTurn is this node's turn at seating a pool. One node at a time has it, as the
+// owner of the pool's name, so that players who ask different nodes still meet.
+type poolTurn struct {
+	// seating is held by one player at a time, and guards opened.
+	seating chan struct{}
+	// opened says that it has opened a room, and may pass the next to a lighter node.
+	opened bool
+}
+
+func (e *Engine) seatInPool(ctx context.Context, pool string, turn *poolTurn) (*Room, error) {
+	select {
+	case turn.seating <- struct{}{}:
+		defer func() { <-turn.seating }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	for at := (cluster.Place{Room: pool}); ; {
+		hold, err := e.cluster.Find(ctx, at, cluster.Open)
+		if err != nil {
+			return nil, err
+		}
+		hold.Release()
+		e.mu.Lock()
+		name := e.fullestOpen(pool)
+		e.mu.Unlock()
+		if name == "" {
+			if turn.opened {
+				if peer, shed := e.cluster.Shed(at); shed {
+					turn.opened = false
+					return nil, &cluster.ElsewhereError{Place: at, Peer: peer}
+				}
+			}
+			number, err := e.cluster.Lease().Number(ctx)
+			if err != nil {
+				return nil, err
+			}
+			name, turn.opened = fmt.Sprint(pool, "-", number), true
+		}
+		if room, err := e.seatIn(ctx, name, "", cluster.Keep); !errors.Is(err, errFull) {
+			return room, err
+		}
+	}
+}
+
+// bringAccount goes on with a join, once this node owns the account.
+func (p *Player) bringAccount() {
+	w, e := p.room.worker, p.room.worker.engine
+	if p.room.closed {
+		p.findShut()
+		p.room.Unseat()
+		return
+	}
+	e.reading.Go(func() {
+		ctx, cancel := context.WithTimeout(e.ctx, findWait)
+		defer cancel()
+		hold, err := e.cluster.Find(ctx, cluster.Place{Account: p.Account}, cluster.Bring)
+		if err != nil {
+			w.Post(p.neverSeated)
+			return
+		}
+		defer hold.Release()
+		e.accounts.post(p.Account, letter{join: p})
+	})
+}
+
+// moveAcross leaves the client unread until it is known where its new room is.
+func (p *Player) moveAcross(name string) {
+	w, e := p.room.worker, p.room.worker.engine
+	if p.onward = name; p.room.closed {
+		return
+	}
+	p.away.Add(1)
+	e.reading.Go(func() {
+		room, err := e.FindSeat(e.ctx, name, p.Account)
+		w.Post(func() {
+			p.away.Add(-1)
+			elsewhere, isElsewhere := errors.AsType[*cluster.ElsewhereError](err)
+			switch {
+			case !p.seated || p.room.closed || p.onward != name:
+				if room != nil {
+					room.Unseat()
+				}
+			case isElsewhere:
+				p.redirect(elsewhere.Peer, elsewhere.Place.Room)
+				p.Leave("moved to " + elsewhere.Place.Room)
+			default:
+				p.onward = ""
+				p.takeSeat(room, err)
+			}
+		})
+	})
+}
+
+// awaitedClient stands for a client that is following its room to this node. The
+// plugins see no Leave and no Join.
+type awaitedClient struct {
+	player  *Player
+	outputs []Output
+	bytes   int
+}
+
+func (p *Player) awaited() bool {
+	_, awaited := p.client.(*awaitedClient)
+	return awaited
+}
+
+func (p *Player) await() {
+	c := &awaitedClient{player: p}
+	p.client = c
+	p.room.worker.after(awaitWait, func() {
+		if p.client == c {
+			p.dismiss(Shutdown, "the link was lost")
+		}
+	})
+}
+
+func (p *Player) welcomeBack(client Client) {
+	kept := p.client.(*awaitedClient)
+	kept.end()
+	p.client = client
+	// It has brought a second seat.
+	p.room.Unseat()
+	client.Joined(p)
+	for i := range kept.outputs {
+		p.room.worker.handNow(p, &kept.outputs[i])
+	}
+}
+
+func (c *awaitedClient) end() {
+	e := c.player.room.worker.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(c.player.room.awaited, c.player.Account)
+}
+
+func (c *awaitedClient) Joined(*Player) {}
+
+func (c *awaitedClient) Deliver(out *Output) {
+	p, before := c.player, c.bytes
+	if c.bytes += len(out.Data) + letterOverhead; before > maxAwaitedBytes {
+		out.Receipt.Undelivered(Offline)
+		return
+	}
+	if c.bytes > maxAwaitedBytes {
+		p.room.worker.Post(func() { p.dismiss(Shutdown, "the client fell too far behind while its room moved") })
+	}
+	kept := *out
+	kept.Data, kept.changed, kept.Shared, kept.Encoded = bytes.Clone(out.Data), nil, false, nil
+	c.outputs = append(c.outputs, kept)
+}
+
+func (c *awaitedClient) Move(to *Room) {
+	to.Unseat()
+	c.Dismiss(Shutdown, "")
+}
+
+func (c *awaitedClient) Dismiss(Dismissal, string) {
+	c.end()
+	for _, out := range c.outputs {
+		out.Receipt.Undelivered(Offline)
+	}
+	c.outputs = nil
+}
