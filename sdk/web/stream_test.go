@@ -131,7 +131,7 @@ func randomStream(t testing.TB, seed int) *stream {
 		}
 		w.flush(loss, delay)
 	}
-	if len(w.counts) < 4 {
+	if len(w.counts) < len([]string{"add", "change", "remove", "does", "sample"}) {
 		t.Errorf("seed %d has only these events: %v", seed, w.counts)
 	}
 	return &w.stream
@@ -294,6 +294,7 @@ func (w *world) apply(packet []byte) {
 	for o := range w.mirror.All() {
 		i, at := w.IntN(len(o.Class.Body.Fields)), w.now+replication.Time(w.IntN(2500)-1200)*1e6
 		if parts, ok := o.Sample(i, at); ok {
+			w.counts["sample"]++
 			s.Samples = append(s.Samples, sample{o.ID, o.Class.Body.Fields[i].Name, int64(at) / 1e6, parts, o.Input(i)})
 		}
 	}

@@ -7,7 +7,9 @@ import { ask, fromHex } from "./check.js";
 import type { Stream } from "./vectors.js";
 
 const WARM_UP_MS = 200;
-const ROUNDS = 40;
+/** Rounds go on for this long, and for at least so many. */
+const MEASURE_MS = 500;
+const MIN_ROUNDS = 5;
 /** Long enough for the browser's clock, and short enough for some rounds not to be interrupted. */
 const ROUND_MS = 1;
 
@@ -15,7 +17,8 @@ const ROUND_MS = 1;
 function time(run: () => unknown): number {
   for (const warm = performance.now() + WARM_UP_MS; performance.now() < warm; ) run();
   let best = Infinity;
-  for (let round = 0, calls = 1; round < ROUNDS; ) {
+  const end = performance.now() + MEASURE_MS;
+  for (let round = 0, calls = 1; round < MIN_ROUNDS || performance.now() < end; ) {
     const start = performance.now();
     for (let i = 0; i < calls; i++) run();
     const took = performance.now() - start;
