@@ -12,16 +12,21 @@ type stream struct {
 	sent, acked uint32
 }
 
-// inlineStreams is how many of an object's streams are in its entry.
-const inlineStreams = 4
+// inlineStreams is how many of an object's streams are in its entry, and inlineGroups masks them.
+const (
+	inlineStreams = 2
+	inlineGroups  = 1<<inlineStreams - 1
+)
 
-// entry is the part of a slot that an ordinary update touches.
+// entry is the part of a slot that an ordinary update touches. It is half a cache line.
 type entry struct {
 	object  *object
 	streams [inlineStreams]stream
 	visible uint32
 	// usual says that the head is acknowledged and that no group is lost or large.
 	usual bool
+	// caughtUp says that the streams which are not inline have all been sent.
+	caughtUp bool
 }
 
 // detail is the rest of a slot.
@@ -132,7 +137,7 @@ func (v *Viewer) setVisible(slot, visible uint32) {
 		v.cancelTransfers(slot, hidden)
 	}
 	d.lost, d.large, d.version = d.lost&visible, d.large&visible, max(d.version+1, 1)
-	e.visible, e.usual = visible, false
+	e.visible, e.usual, e.caughtUp = visible, false, false
 	if !v.releaseIfDone(slot) {
 		v.fresh.add(slot)
 		v.rouse()
@@ -208,17 +213,29 @@ func (v *Viewer) release(slot uint32) {
 func (v *Viewer) resend(slot, groups uint32) {
 	for m := groups & v.entries[slot].visible &^ v.details[slot].large; m != 0; m &= m - 1 {
 		v.stream(slot, bits.TrailingZeros32(m)).sent = 0
-		v.dirty.add(slot)
+		v.soil(slot, m)
+	}
+}
+
+// soil notes that some of a slot's groups may be unsent.
+func (v *Viewer) soil(slot, groups uint32) {
+	if v.dirty.add(slot); groups > inlineGroups {
+		v.entries[slot].caughtUp = false
 	}
 }
 
 // unsent masks the visible groups whose present versions have not been sent.
 func (v *Viewer) unsent(slot uint32) (groups uint32) {
 	e := &v.entries[slot]
-	for m := e.visible; m != 0; m &= m - 1 {
+	suspects := e.visible
+	if e.caughtUp {
+		suspects &= inlineGroups
+	}
+	for m := suspects; m != 0; m &= m - 1 {
 		if g := bits.TrailingZeros32(m); v.stream(slot, g).sent != e.object.groups[g].version {
 			groups |= m & -m
 		}
 	}
+	e.caughtUp = groups <= inlineGroups
 	return groups
 }

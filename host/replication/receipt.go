@@ -167,7 +167,7 @@ func (v *Viewer) groupLost(n note, r *Receipt) {
 	}
 	if wait := v.entries[slot].object.kind.rules[g].resend; wait == 0 || s.acked == 0 || d.large>>g&1 != 0 {
 		s.sent = 0
-		v.dirty.add(slot)
+		v.soil(slot, 1<<g)
 	} else if d.lost>>g&1 == 0 {
 		d.lost |= 1 << g
 		v.classify(slot)

@@ -145,7 +145,7 @@ func (v *Viewer) pieceAcked(p piece) {
 	*v.stream(slot, g) = stream{t.parcel.version, t.parcel.version}
 	v.details[slot].large &^= 1 << g
 	v.classify(slot)
-	v.dirty.add(slot)
+	v.soil(slot, 1<<g)
 	t.parcel, v.active = nil, without(v.active, t)
 }
 

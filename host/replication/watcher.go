@@ -51,7 +51,7 @@ func (s *Scene) spreadChanges() {
 		for _, w := range o.watchers {
 			if w.visible&o.opened != 0 {
 				v := s.seats[w.seat]
-				v.dirty.add(w.slot)
+				v.soil(w.slot, o.opened)
 				v.rouse()
 			}
 		}
