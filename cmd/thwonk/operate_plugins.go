@@ -32,7 +32,7 @@ func (p pluginRow) state() string {
 }
 
 func sayPluginState(out io.Writer, p pluginRow) {
-	fmt.Fprintln(out, oneLine(fmt.Sprintf("%s (%s) is %s", strings.TrimSpace(p.Name+" "+p.Version), p.File, p.state())))
+	fmt.Fprintln(out, oneLine(strings.TrimSpace(p.Name+" "+p.Version)), "is", oneLine(p.state()))
 }
 
 func pluginPath(name string) string { return "/api/plugins/" + url.PathEscape(name) }

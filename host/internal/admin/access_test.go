@@ -2,7 +2,9 @@ package admin_test
 
 import (
 	"context"
+	"database/sql"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -108,4 +110,23 @@ func TestAServerIsNotReadyWhileItsClientsLeave(t *testing.T) {
 	defer close(asked)
 	<-leaving
 	s.want("GET /readyz", "", 503)
+}
+
+func TestAServerIsNotReadyWhileItsStoreIsLocked(t *testing.T) {
+	t.Parallel()
+	s := serveProbe(t)
+	db, err := sql.Open("sqlite", filepath.Join(s.config.Data, "store.db")+"?_pragma=busy_timeout(60000)&_txlock=immediate")
+	s.must(err)
+	defer db.Close()
+	lock, err := db.Begin()
+	s.must(err)
+	s.must(s.join("bob", "").SendJSON("probe.Earn", []byte("{}")))
+	s.await("the failure", func() bool { return s.Health() != nil })
+	if text := s.want("GET /readyz", "", 503); text != "Service Unavailable\n" {
+		t.Errorf("a stranger is told %q", text)
+	}
+	s.want("GET /metrics", "", 200, "\nthwonk_store_healthy 0\n")
+	s.must(lock.Rollback())
+	s.await("the recovery", func() bool { return s.Health() == nil })
+	s.want("GET /readyz", "", 200)
 }

@@ -54,6 +54,7 @@ func TestPagesHaveEachObjectOnce(t *testing.T) {
 }
 
 func TestAnOfflineAccountAndHiddenFieldsCanBeSeen(t *testing.T) {
+	t.Parallel()
 	s := serveProbe(t)
 	ann := s.join("ann", "")
 	s.send(ann, "probe.Put", `{"key":1,"secret":"hush"}`)

@@ -144,7 +144,12 @@ func (a *API) rollBack(r *http.Request) (any, error) {
 
 func (a *API) pause(paused bool) endpoint {
 	return func(r *http.Request) (any, error) {
-		entry, err := a.findPlugin(r, r.PathValue("plugin"))
+		name := r.PathValue("plugin")
+		entry, err := a.findPlugin(r, name)
+		// A pause outlasts its plugin, and would otherwise greet the next of that name.
+		if !paused && entry.report == nil && slices.Contains(a.Engine.Paused(), name) {
+			return pluginEntry{Status: loader.Status{Name: name, State: "absent"}}, a.Server.Pause(name, false)
+		}
 		if err != nil {
 			return nil, err
 		}

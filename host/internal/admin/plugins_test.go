@@ -12,6 +12,7 @@ import (
 )
 
 func TestAnOperatorTendsAWasmPlugin(t *testing.T) {
+	t.Parallel()
 	s := serveProbe(t)
 	ann := s.join("ann", "")
 	_, _, stream := s.open("GET /api/trace?type=probe.*&account=ann&plugin=probe.wasm", "")
@@ -77,6 +78,9 @@ func TestASchemaThatHasGrownRollsBackAfterARestart(t *testing.T) {
 	s.want("POST /api/emit", `{"type":"game.Miss"}`, 200, `"ok":true`)
 
 	s.want("POST /api/plugins/game/pause", "", 409, "no plugin runs")
+	s.must(s.Pause("gone", true))
+	s.want("POST /api/plugins/gone/resume", "", 200, `"state":"absent"`)
+	s.want("POST /api/plugins/gone/resume", "", 404)
 	s.want("GET /api/plugins/gam", "", 404, "the server has game")
 	s.want("PUT /api/plugins/..%2Fgame.xml", "", 400, "file name")
 	if status, _, text := s.ask("PUT /api/plugins/big.wasm", strings.Repeat("a", 1<<20+1), "Expect", "100-continue"); status != 413 || !strings.Contains(text, "module_mib") {
