@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	"github.com/thwonk-host/thwonk/abi"
@@ -18,8 +17,7 @@ const benchTypes = 5
 
 // buildGuest compiles a folder of guests to out.
 func buildGuest(name, out string, flags ...string) error {
-	_, file, _, _ := runtime.Caller(0)
-	return gen.Build(filepath.Join(filepath.Dir(file), "guests", name), out, flags...)
+	return gen.Build(sourcePath("guests", name), out, flags...)
 }
 
 // quietLog shows only trouble.

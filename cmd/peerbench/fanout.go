@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"runtime"
 	"sync/atomic"
-	"syscall"
 	"time"
 )
 
@@ -191,9 +190,7 @@ func (s *fanoutServer) beginTick() (first uint64, ok bool) {
 func (s *fanoutServer) usage() usage {
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
-	var used syscall.Rusage
-	fatal(syscall.Getrusage(syscall.RUSAGE_SELF, &used))
-	return usage{time.Duration(used.Utime.Nano() + used.Stime.Nano()), memory.Mallocs, s.inputs.Load()}
+	return usage{processTime(), memory.Mallocs, s.inputs.Load()}
 }
 
 func liveMemory() uint64 {

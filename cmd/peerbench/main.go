@@ -13,6 +13,8 @@ import (
 	"maps"
 	"math"
 	"os"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -68,6 +70,12 @@ func (r report) print() error {
 		r.ratios[name] = math.Floor(ratio*100) / 100
 	}
 	return json.NewEncoder(os.Stdout).Encode(r.ratios)
+}
+
+// sourcePath leads from this command's source folder.
+func sourcePath(names ...string) string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), filepath.Join(names...))
 }
 
 // median sorts values, and returns the middle one or the mean of the middle two.

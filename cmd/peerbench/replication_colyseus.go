@@ -2,25 +2,27 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"runtime"
 )
 
-// runColyseus replays a crowd in Node, and installs the peer if this is its first run.
-func runColyseus(c *crowd, floats, script string) (cost tickCost, err error) {
-	_, file, _, _ := runtime.Caller(0)
-	folder := filepath.Join(filepath.Dir(file), "colyseus")
-	if _, err := os.Stat(filepath.Join(folder, "node_modules", ".package-lock.json")); errors.Is(err, fs.ErrNotExist) {
-		install := exec.Command("npm", "ci")
-		install.Dir = folder
-		if output, err := install.CombinedOutput(); err != nil {
-			return cost, fmt.Errorf("npm ci in %s: %w\n%s", folder, err, output)
+// installColyseus returns the peer's folder, and installs its packages if they are missing or old.
+func installColyseus() (folder string, err error) {
+	folder = sourcePath("colyseus")
+	if exec.Command("npm", "ls", "--prefix", folder).Run() != nil {
+		if output, err := exec.Command("npm", "ci", "--prefix", folder).CombinedOutput(); err != nil {
+			return "", fmt.Errorf("npm ci in %s: %w\n%s", folder, err, output)
 		}
+	}
+	return folder, nil
+}
+
+// runColyseus replays a crowd in Node.
+func runColyseus(c *crowd, floats, script string) (cost tickCost, err error) {
+	folder, err := installColyseus()
+	if err != nil {
+		return cost, err
 	}
 	if err := c.save(script); err != nil {
 		return cost, err

@@ -20,7 +20,10 @@ func TestReplicatedCrowdMatchesItsScript(t *testing.T) {
 
 // BenchmarkReplication is Thwonk's side alone, for a profiler.
 func BenchmarkReplication(b *testing.B) {
-	for name, c := range map[string]*crowd{"usual": newCrowd(10_000, 500, 400, 1000, true), "wide": newCrowd(100_000, 5000, 40, 1000*math.Sqrt(10), true)} {
+	for name, c := range map[string]*crowd{
+		"usual": newCrowd(10_000, 500, 400, 1000, true), "wide": newCrowd(100_000, 5000, 40, 1000*math.Sqrt(10), true),
+		"shared": newCrowd(1000, 100, 2000, 1000, false),
+	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				cost, err := replicateCrowd(c)

@@ -1,0 +1,80 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/thwonk-host/thwonk/host"
+	"github.com/thwonk-host/thwonk/sdk/gen"
+)
+
+//go:embed arena_achievements.toml
+var arenaAchievements []byte
+
+func init() { children["arena-server"] = runArenaServer }
+
+func startThwonkMatch(dir string) (*match, error) {
+	self, err := os.Executable()
+	plugins := filepath.Join(dir, "plugins")
+	if err := errors.Join(err, os.Mkdir(plugins, 0o755), os.WriteFile(filepath.Join(plugins, "achievements.toml"), arenaAchievements, 0o644)); err != nil {
+		return nil, err
+	}
+	for _, name := range []string{"arena", "achievements"} {
+		if err := gen.Build(sourcePath("..", "..", "plugins", name), filepath.Join(plugins, name+".wasm")); err != nil {
+			return nil, err
+		}
+	}
+	return startMatch([]string{self, "arena-server", plugins, filepath.Join(dir, "data")}, []string{self, "arena-bots"})
+}
+
+func runArenaServer(args []string) error {
+	server, err := host.New(host.Config{Plugins: args[0], Data: args[1], Listen: ":0", Log: quietLog()})
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	hello := arenaHello{URL: server.Info().URL}
+	for i := range slices.Max(steps) * arenaRoomSize {
+		token, err := server.Token(fmt.Sprintf("room%d-bot%d", i/arenaRoomSize, i%arenaRoomSize), time.Hour)
+		if err != nil {
+			return err
+		}
+		hello.Tokens = append(hello.Tokens, token)
+	}
+	if err := json.NewEncoder(os.Stdout).Encode(hello); err != nil {
+		return err
+	}
+	before := &host.Stats{}
+	return answer(func(any) serverCounts {
+		counts := serverCounts{Microseconds: float64(processTime().Microseconds())}
+		stats, statsErr := server.Stats(context.Background())
+		plugins, err := server.PluginReports(context.Background())
+		fatal(errors.Join(statsErr, err))
+		if stats.Faults > 0 {
+			fatal(fmt.Errorf("the plugins had %d faults", stats.Faults))
+		}
+		counts.Inputs, counts.Ticks = calls(plugins, "arena.Steer"), calls(plugins, "thwonk.Tick")
+		counts.P99MS, before = stats.TickDelays.Since(&before.TickDelays).Quantile(0.99).Seconds()*1000, stats
+		return counts
+	})
+}
+
+func calls(plugins []host.PluginReport, typeName string) (count float64) {
+	for _, plugin := range plugins {
+		for _, listener := range plugin.Listeners {
+			if listener.Type == typeName {
+				count += float64(listener.Calls)
+			}
+		}
+	}
+	return count
+}
