@@ -102,6 +102,12 @@ func inspects(o operator, player *client.Client) {
 	o.choose("holder", "room")
 	o.fill("name", "nowhere"+kb.Enter)
 	o.sees(".empty", "No room named nowhere")
+	o.choose("holder", "account")
+	o.fill("name", "")
+	o.run(`document.execCommand("insertText", false, "n".repeat(300))`)
+	o.click("button", "Look")
+	o.sees(".status", "Failing")
+	o.sees("[role=alert]", "must be 1 to")
 }
 
 func traces(o operator, player *client.Client, proxy *proxy) {

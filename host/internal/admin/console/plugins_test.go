@@ -39,7 +39,8 @@ func (o operator) upload(path string) {
 
 // The steps share a server, since compiling the probe is the slow part.
 func TestOperatingAPlugin(t *testing.T) {
-	server := serve(t, host.Config{Plugins: t.TempDir(), Data: t.TempDir()})
+	folder := t.TempDir()
+	server := serve(t, host.Config{Plugins: folder, Data: t.TempDir()})
 	proxy := behindProxy(t, server)
 	o := signIn(t, proxy.address, server.Info().Token)
 
@@ -56,6 +57,10 @@ func TestOperatingAPlugin(t *testing.T) {
 	traces(o, player, proxy)
 	showsFaults(o, player)
 	changesPlugin(o, server, player)
+	write(t, folder, "probe.wasm", []byte("not a module"))
+	server.Refresh()
+	o.sees("header .badge", "stale")
+	o.sees(".notice", server.Plugins()[0].Problem)
 	graphs(o)
 }
 

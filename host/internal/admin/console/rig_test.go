@@ -53,6 +53,8 @@ func signIn(t *testing.T, address, token string) operator {
 	t.Helper()
 	o := operator{browsertest.Open(t), t}
 	o.Do(chromedp.Navigate(address + "/#token=" + token))
+	// Refreshing sooner shortens every wait, and gives a refresh more chances to disturb something.
+	o.run(`const after = setTimeout; window.setTimeout = (act, ms) => after(act, ms === 1000 ? 200 : ms)`)
 	o.sees(".status", "Live")
 	return o
 }
@@ -143,6 +145,7 @@ func (o operator) outwaitRefresh(route string) {
 func (o operator) fits() {
 	o.t.Helper()
 	o.Do(chromedp.EmulateViewport(narrow, tall))
+	o.Await(`innerWidth < 640 && !document.querySelector(".diagram:not(.small)")`)
 	spills := browsertest.Eval[[]string](o.Page, `[...document.querySelectorAll("html, .card, .scroller, dialog[open]")]
 		.filter(e => e.scrollWidth > e.clientWidth).map(e => e.textContent.slice(0, 200))`)
 	if len(spills) > 0 {
@@ -150,4 +153,5 @@ func (o operator) fits() {
 	}
 	o.holds(`!document.querySelector("#planted, b")`)
 	o.Do(chromedp.EmulateViewport(wide, tall))
+	o.Await(`innerWidth > 640 && !document.querySelector(".diagram.small")`)
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
 	"github.com/thwonk-host/thwonk/host"
@@ -52,6 +53,7 @@ func TestScreenshots(t *testing.T) {
 			})
 			check(t, err)
 			o.Do(chromedp.EmulateViewport(view.width, tall))
+			o.Do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, 0, 0))
 			o.run(`scrollTo(0, 0)`)
 			browsertest.Eval[float64](o.Page, `new Promise(requestAnimationFrame)`)
 			o.Shoot(strings.ToLower(name) + "-" + view.name)

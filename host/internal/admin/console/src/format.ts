@@ -19,13 +19,18 @@ export function percent(share: number): string {
   return `${(share * 100).toFixed(1)}%`;
 }
 
-function scaled(n: number, units: string[]): string {
+function scaled(n: number, units: string[], step = 1000): string {
   const [unit, ...larger] = units;
-  return n >= 999.5 && larger.length > 0 ? scaled(n / 1000, larger) : `${rough.format(n)} ${unit}`;
+  return n >= 999.5 && larger.length > 0 ? scaled(n / step, larger, step) : `${rough.format(n)} ${unit}`;
 }
 
 export function bytes(n: number): string {
   return scaled(n, ["B", "kB", "MB", "GB"]);
+}
+
+/** In the units that the limits on memory are set in. */
+export function memory(n: number): string {
+  return scaled(n, ["B", "KiB", "MiB", "GiB"], 1024);
 }
 
 export function milliseconds(ms: number): string {

@@ -56,6 +56,7 @@ export class Live implements Visit {
       else this.params.delete(name);
     }
     history.replaceState(null, "", address(this.page.path, this.params));
+    this.redraw();
     this.refresh();
   }
 

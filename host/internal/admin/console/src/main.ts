@@ -4,7 +4,7 @@ import { Live } from "./live";
 import { address } from "./page";
 import * as allPages from "./pages";
 import { brand, icon } from "./parts/basics";
-import { closeDialog } from "./parts/dialog";
+import { dismiss } from "./parts/dialog";
 import * as session from "./session";
 import { signInForm } from "./signin";
 import { draw, h, type Child } from "./view";
@@ -55,7 +55,7 @@ function route(): void {
 
   const left = live?.page;
   live?.leave();
-  closeDialog();
+  dismiss();
   const [, path, query] = /^#\/([^?]*)\??(.*)/.exec(location.hash) ?? [];
   const page = pages.find((page) => page.path === path) ?? pages[0];
   live = page && session.token() ? new Live(page, new URLSearchParams(query), paint) : undefined;

@@ -15,7 +15,7 @@ function columns(visit: Visit): Column<Ban>[] {
   return [
     { title: "Account", kind: "lead", cell: (ban) => name(ban.account) },
     { title: "Reason", kind: "wide", cell: (ban) => name(ban.reason || "–") },
-    { title: "Until", cell: (ban) => date(ban.until) },
+    { title: "Until", kind: "double", cell: (ban) => date(ban.until) },
     { title: "Actions", kind: "buttons", cell: (ban) => h("div.actions", {}, button("Unban", () => unban(visit, ban.account))) },
   ];
 }

@@ -1,4 +1,4 @@
-import { count, json } from "../format";
+import { count, counted, json } from "../format";
 import type { Page, Visit } from "../page";
 import { empty, field, form, link, name, select, verbatim } from "../parts/basics";
 import { turner } from "../parts/table";
@@ -28,7 +28,8 @@ const foldedLength = 300;
 function member([label, value]: [string, unknown]): Child {
   const text = json(value);
   const folded = text.length > foldedLength && h("details", {}, h("summary", {}, `${text.slice(0, cellLength)}…`), h("pre", {}, json(value, "")));
-  return h("div", { key: label, class: text.length > cellLength ? "long" : undefined }, h("dt", {}, label), h("dd", {}, folded || text));
+  const size = text.length > cellLength ? "long" : Array.isArray(value) ? "list" : undefined;
+  return h("div", { key: label, class: size }, h("dt", {}, label), h("dd", {}, folded || text));
 }
 
 function thing({ class: kind, id, owner, data }: Thing): Child {
@@ -85,7 +86,7 @@ export const objects: Page = {
         objects.length > 0 ? objects.map(thing) : empty("There are no such objects here."),
         (here.length > 0 || next !== undefined) &&
           turner(
-            `Page ${here.length + 1} of ${count(total)} objects`,
+            `Page ${here.length + 1} · ${counted(total, "object")}`,
             here.length > 0 && (() => turn(here.slice(0, -1))),
             next !== undefined && (() => turn([...here, next])),
           ),

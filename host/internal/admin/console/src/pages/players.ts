@@ -31,7 +31,10 @@ function columns(visit: Visit): Column<Player>[] {
     {
       title: "Account",
       kind: "lead",
-      cell: ({ account, link_lost }) => h("span.badges", {}, link("objects", { account }, name(account)), link_lost && badge("warn", "link lost")),
+      cell: ({ account, link_lost, transport, address }) => [
+        h("span.badges", {}, link("objects", { account }, name(account)), link_lost && badge("warn", "link lost")),
+        h("p.aside", {}, `${transport} ${address}`),
+      ],
     },
     { title: "Room", cell: ({ room }) => link("objects", { room }, name(room)) },
     { title: "Round trip", kind: "number", cell: (player) => measure(milliseconds(player.rtt_ms), player.rtt_ms > slowMs) },
@@ -39,7 +42,6 @@ function columns(visit: Visit): Column<Player>[] {
     { title: "Jitter", kind: "number", cell: (player) => milliseconds(player.jitter_ms) },
     { title: "In", kind: "number", cell: (player) => bytes(player.bytes_in) },
     { title: "Out", kind: "number", cell: (player) => bytes(player.bytes_out) },
-    { title: "From", cell: (player) => h("span.hint", {}, `${player.transport} ${player.address}`) },
     {
       title: "Actions",
       kind: "buttons",

@@ -1,5 +1,5 @@
 import type { Plugin } from "../api";
-import { bytes, count, date, matches, milliseconds } from "../format";
+import { count, date, matches, memory, milliseconds } from "../format";
 import type { Page, View, Visit } from "../page";
 import { button, card, empty, facts, field, filter, link, name, notice, state } from "../parts/basics";
 import { ask } from "../parts/dialog";
@@ -74,7 +74,7 @@ const changes = {
   rollback: {
     verb: "Roll back",
     done: "is rolled back",
-    effect: "Its files in the plugins folder go back to the last version that ran before them, with that version’s settings. Objects stay as they are.",
+    effect: "Its files in the plugins folder are overwritten with the version that ran before them, and its settings. Objects stay as they are.",
   },
 };
 
@@ -93,13 +93,13 @@ function list(visit: Visit): () => Promise<View> {
       title: "Plugin",
       kind: "lead",
       order: title,
-      cell: (plugin) => [link("plugins", { file: plugin.file }, title(plugin)), plugin.problem && h("p.problem", {}, plugin.problem)],
+      cell: (plugin) => [link("plugins", { file: plugin.file }, title(plugin)), plugin.problem && h("p.aside.problem", {}, plugin.problem)],
     },
     { title: "State", cell: states },
     { title: "Version", cell: (plugin) => name(plugin.version || "–") },
     figure("Calls", (plugin) => plugin.calls),
     figure("Time", (plugin) => plugin.time_ms, milliseconds),
-    figure("Memory", (plugin) => plugin.memory_bytes, bytes),
+    figure("Memory", (plugin) => plugin.memory_bytes, memory),
     figure("Faults", (plugin) => plugin.faults, faultCount),
   ]);
   return async () => {
@@ -114,7 +114,8 @@ function list(visit: Visit): () => Promise<View> {
 
 function fault(fault: Fault): Child {
   const where = [
-    `${date(fault.time)} · ${fault.listener} on ${fault.type}`,
+    `${date(fault.time)} · ${fault.listener}`,
+    !fault.listener.includes(fault.type) && ` on ${fault.type}`,
     fault.version && ` · version ${fault.version}`,
     fault.room && [" · in ", name(fault.room)],
     fault.account && [" · from ", name(fault.account)],
@@ -123,7 +124,7 @@ function fault(fault: Fault): Child {
     "details.fault",
     { key: `${fault.time} ${fault.listener} ${fault.room} ${fault.account}` },
     h("summary", {}, h("strong", {}, name(fault.error)), h("span.hint", {}, where)),
-    h("pre", {}, fault.trace || "This fault left no trace."),
+    h("pre", {}, fault.trace?.replace(/^\t/gm, "") || "This fault left no trace."),
   );
 }
 
@@ -151,8 +152,8 @@ function summary(visit: Visit, plugin: Detail): Child {
       ["Version", name(plugin.version || "–")],
       ["Calls", count(plugin.calls)],
       ["Time", milliseconds(plugin.time_ms)],
-      ["Memory", bytes(plugin.memory_bytes)],
-      ["Objects, timers", bytes(plugin.state_bytes)],
+      ["Memory", memory(plugin.memory_bytes)],
+      ["Objects, timers", memory(plugin.state_bytes)],
       ["Faults", faultCount(plugin.faults)],
     ),
     h(
@@ -183,8 +184,8 @@ function detail(visit: Visit, file: string): () => Promise<View> {
       plugin
         ? [
             summary(visit, plugin),
+            card("Last faults", plugin.last_faults.length > 0 ? plugin.last_faults.map(fault) : h("p.hint", {}, "It has had no faults.")),
             card("Listeners", listeners.view(plugin.listeners, "It listens to nothing.")),
-            card("Last faults", plugin.last_faults.length > 0 ? plugin.last_faults.map(fault) : empty("It has had no faults.")),
           ]
         : empty("There is no plugin ", name(file), "."),
     ];

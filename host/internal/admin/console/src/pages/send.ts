@@ -1,7 +1,7 @@
 import { operatorMaySend, type Type } from "../api";
 import { clock, json } from "../format";
 import type { Page } from "../page";
-import { button, card, empty, field, form, name, notice, select, state, verbatim } from "../parts/basics";
+import { button, card, empty, field, form, link, name, notice, select, state, verbatim } from "../parts/basics";
 import { get, parse, reason, request, Unreachable } from "../request";
 import { h, valueOf, type Child } from "../view";
 
@@ -60,6 +60,8 @@ export const send: Page = {
     let problem = "";
     let busy = false;
     let resets = 0;
+    /** The type to start with. It is kept, so that loading a plugin does not change the form. */
+    let first: string | undefined;
 
     const submit = async (type: string, values: (name: string) => string) => {
       if (busy) return;
@@ -110,8 +112,10 @@ export const send: Page = {
     return async () => {
       const types = (await get<Type[]>("types")).filter(operatorMaySend);
       return () => {
-        const type = types.find(({ name }) => name === visit.param("type")) ?? types[0];
-        if (!type) return empty("No plugin declares a message that you could send.");
+        const wanted = visit.param("type") || (first ??= types[0]?.name);
+        if (!wanted) return empty("No plugin declares a message that you could send.");
+        const type = types.find(({ name }) => name === wanted);
+        if (!type) return empty("There is no message ", name(wanted), " that you could send. ", link("send", {}, "Pick another"));
         const log = results.length > 0 && h("ol.results", {}, results.map(outcome));
         return h("div.columns", {}, composer(types, type), card("Results", h("div", { "aria-live": "polite" }, log || empty("Nothing has been sent yet."))));
       };

@@ -84,8 +84,14 @@ class Feed {
 }
 
 function call(call: Call): Child {
-  const cost = h("span.hint", {}, `${call.phase} · ${call.listener} · ${milliseconds(call.time_ms)}`);
+  const cost = h("span.hint", {}, !call.listener.startsWith(call.phase) && `${call.phase} · `, `${call.listener} · ${milliseconds(call.time_ms)}`);
   return h("li.badges", {}, state(call.outcome), h("strong", {}, call.plugin), cost, call.error && name(call.error));
+}
+
+/** Who sent it, and which account or clients it is for. */
+function parties({ sender, origin, account, recipients }: Row): Child {
+  const receiver = recipients !== undefined ? counted(recipients, "client") : account !== sender && account && name(account);
+  return [name(sender ?? origin), receiver && [" → ", receiver]];
 }
 
 function story(row: Row): Child {
@@ -99,6 +105,7 @@ function story(row: Row): Child {
       row.sender && [" ", name(row.sender)],
       row.parent && `, because of ${row.parent}`,
       row.room && [", in ", name(row.room)],
+      row.account && row.account !== row.sender && [", for ", name(row.account)],
       row.recipients !== undefined && `, for ${counted(row.recipients, "client")}`,
       ".",
     ),
@@ -118,7 +125,7 @@ function entry(row: Row, open: boolean, toggled: (open: boolean) => void): Child
       h("time", {}, fineClock(row.time)),
       h("strong", {}, row.type),
       h("span", {}, state(row.outcome)),
-      h("span", {}, name(row.account ?? row.sender ?? row.origin)),
+      h("span.parties", {}, parties(row)),
       h("code", {}, row.data !== undefined && json(row.data).slice(0, glimpseLength)),
     ),
     open && story(row),

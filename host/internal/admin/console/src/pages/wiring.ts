@@ -19,7 +19,9 @@ const looks: [look: string, meaning: string][] = [
 ];
 
 function junction(type: Type): Junction {
-  const from: Wire[] = type.emitters.map(({ plugin, seen }) => ({ party: plugin, look: seen.length > 0 ? "emit" : "emit unused" }));
+  // A plugin may emit what it declares for clients to send, but it is not worth a line until it has.
+  const emitters = type.emitters.filter(({ seen }) => seen.length > 0 || !type.from.includes("client"));
+  const from: Wire[] = emitters.map(({ plugin, seen }) => ({ party: plugin, look: seen.length > 0 ? "emit" : "emit unused" }));
   if (type.from.includes("client")) from.push({ party: clients, look: "emit" });
   if (type.from.includes("host")) from.push({ party: host, look: "emit" });
   const to: Wire[] = type.listeners.map(({ plugin, phase, state }) => ({
@@ -46,7 +48,7 @@ function inUse(type: Type): boolean {
 
 const listenerColumns: Column<Listener>[] = [
   { title: "Plugin", kind: "lead", cell: ({ plugin }) => link("plugins", { file: plugin }, plugin) },
-  { title: "Listener", cell: (listener) => name(listener.listener) },
+  { title: "Listener", kind: "double", cell: (listener) => name(listener.listener) },
   { title: "Phase", cell: (listener) => listener.phase },
   { title: "State", cell: (listener) => state(listener.state) },
   { title: "Calls", kind: "number", cell: (listener) => count(listener.calls) },

@@ -7,7 +7,7 @@ import { h, valueOf, type Child, type Props, type Tag } from "../view";
 export type Tone = "good" | "warn" | "bad" | "plain";
 
 export function brand(): Tag {
-  return h("div.brand", {}, h("img", { src: "icon.svg", alt: "", width: 28, height: 28 }), "Thwonk");
+  return h("div.brand", {}, "Thwonk");
 }
 
 export function icon(path: string): Tag {

@@ -56,7 +56,7 @@ export function ask(visit: Visit, question: Question): void {
       h(
         "div.actions",
         {},
-        button(busy ? "Close" : "Cancel", closeDialog),
+        button(busy ? "Close" : "Cancel", dismiss),
         h("button", { class: question.dangerous ? "danger filled" : "primary", "aria-disabled": busy && "true" }, busy ? "Working…" : question.verb),
       ),
     );
@@ -66,6 +66,8 @@ export function ask(visit: Visit, question: Question): void {
   dialog.showModal();
 }
 
-export function closeDialog(): void {
+/** Takes away the dialog and the news of what it did. */
+export function dismiss(): void {
   dialog.close();
+  draw(toast, false);
 }

@@ -7,8 +7,8 @@ import { empty } from "./basics";
 export interface Column<Row> {
   title: string;
   cell(row: Row): Child;
-  /** lead names the row, wide may hold long text, and buttons has no visible heading. */
-  kind?: "lead" | "number" | "wide" | "buttons";
+  /** lead names the row, wide may hold long text, double needs two places on a phone, and buttons has no visible heading. */
+  kind?: "lead" | "number" | "wide" | "double" | "buttons";
   /** Makes the column sortable: text from A, numbers from the largest. */
   order?(row: Row): string | number;
 }
