@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -13,29 +14,48 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// errLogged ends a command that has reported its failure in its own way.
+var errLogged = errors.New("see the log")
+
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// A second signal ends the process at once.
+	ctx, stop := untilSignal(context.Background())
+	// A second signal ends the process at once, unless a command is waiting for it.
 	context.AfterFunc(ctx, stop)
 	if err := newRootCommand().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "thwonk:", printable(err.Error()))
+		if !errors.Is(err, errLogged) {
+			fmt.Fprintln(os.Stderr, "thwonk:", printable(withoutPasswords(err.Error())))
+		}
 		os.Exit(1)
 	}
 }
+
+func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+}
+
+func init() { cobra.EnableCommandSorting = false }
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "thwonk",
 		Short:         "A game server whose rules are sandboxed, hot-reloaded plugins",
+		Version:       ownVersions().Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(
-		newServeCommand(), newReplayCommand(),
-		newNewCommand(), newGenCommand(), newBuildCommand(), newDevCommand(), newCheckCommand(), newPlugintestCommand(),
-	)
-	root.AddCommand(playerCommands()...)
-	root.AddCommand(operatorCommands()...)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	group("Play", playerCommands()...)
+	group("Write plugins", newNewCommand(), newDevCommand(), newGenCommand(), newBuildCommand(), newCheckCommand(), newPlugintestCommand())
+	group("Serve and test", newServeCommand(), newBotsCommand(), newReplayCommand())
+	group("Operate a server", operatorCommands()...)
+	root.AddCommand(newVersionCommand())
+	hintCompletions(root)
 	return root
 }
 

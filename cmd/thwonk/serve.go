@@ -1,75 +1,115 @@
 package main
 
 import (
-	"log/slog"
+	"cmp"
+	"context"
 	"os"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/thwonk-host/thwonk/host"
 )
 
+// keyAnnotation marks a flag with the key of the setting that it overrides.
+const keyAnnotation = "setting"
+
 func newServeCommand() *cobra.Command {
-	var (
-		path            string
-		given           host.Config
-		latency, jitter time.Duration
-	)
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a server, and reload its plugins as they change",
-		Long:  "Run a server, and reload its plugins as they change.\nFlags override thwonk.toml, which is read if it is in the working folder.",
-		Args:  cobra.NoArgs,
+		Long: `Run a server, and reload its plugins as they change.
+
+Flags override the environment, which overrides thwonk.toml in the working folder.
+Each key of that file has a variable, such as THWONK_TICK_RATE or THWONK_LIMITS_PLAYERS.`,
+		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&path, "config", "", "settings `file` to read in place of thwonk.toml")
-	flags.StringVar(&given.Plugins, "plugins", "", "`folder` of .wasm plugins and .xml schemas (default plugins)")
-	flags.StringVar(&given.Data, "data", "", "`folder` for the store, keys and caches (default data)")
-	flags.StringVar(&given.Store, "store", "", "PostgreSQL `URL` to store in, in place of SQLite; also "+storeVariable)
-	flags.StringVar(&given.Listen, "listen", "", "UDP `address` for clients (default 127.0.0.1:7777)")
-	flags.StringVar(&given.Admin, "admin", "", "HTTP `address` for operators (default 127.0.0.1:7778)")
-	flags.StringVar(&given.Record, "record", "", "record every room in this new `file`, for thwonk replay")
-	flags.BoolVar(&given.Guests, "guests", false, "let clients sign in without a token")
-	flags.DurationVar(&latency, "latency", 0, "add this delay in each direction, for development")
-	flags.DurationVar(&jitter, "jitter", 0, "add up to this much more at random")
-	flags.Float64Var(&given.Impair.LossPercent, "loss", 0, "lose this `percentage` of packets in each direction")
+	path := flags.String("config", "", "settings `file` to read in place of thwonk.toml; also "+configVariable)
+	record := flags.String("record", "", "record every room in this new `file`, for thwonk replay")
+	addSettingFlags(flags)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		config, err := readSettings(path)
+		s, err := loadSettings(cmp.Or(*path, os.Getenv(configVariable)), os.Environ())
 		if err != nil {
 			return err
 		}
-		for name, override := range map[string]func(){
-			"plugins": func() { config.Plugins = given.Plugins },
-			"data":    func() { config.Data = given.Data },
-			"store":   func() { config.Store = given.Store },
-			"record":  func() { config.Record = given.Record },
-			"listen":  func() { config.Listen = given.Listen },
-			"admin":   func() { config.Admin = given.Admin },
-			"guests":  func() { config.Guests = given.Guests },
-			"latency": func() { config.Impair.LatencyMS = int(latency.Milliseconds()) },
-			"jitter":  func() { config.Impair.JitterMS = int(jitter.Milliseconds()) },
-			"loss":    func() { config.Impair.LossPercent = given.Impair.LossPercent },
-		} {
-			if flags.Changed(name) {
-				override()
-			}
+		if err := cmp.Or(s.applyFlags(flags), checkStoreURL(s.Store)); err != nil {
+			return err
+		}
+		if s.Log, err = s.Logging.logger(cmd.ErrOrStderr()); err != nil {
+			return err
 		}
 		// A folder that was named must exist, or a slip of the keyboard would
 		// start a server without its plugins.
-		if config.Plugins == defaultPlugins && !flags.Changed("plugins") {
-			if err := os.MkdirAll(config.Plugins, 0o755); err != nil {
+		if s.Plugins == defaultPlugins && !flags.Changed("plugins") {
+			if err := os.MkdirAll(s.Plugins, 0o755); err != nil {
 				return err
 			}
 		}
-		config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-		server, err := host.New(config)
-		if err != nil {
-			return err
+		s.Record = *record
+		if err = serve(cmd.Context(), s.Config); err != nil && s.Logging.isJSON() {
+			s.Log.Error("the server has failed", "error", withoutPasswords(err.Error()))
+			return errLogged
 		}
-		config.Log.Info("ready", "url", server.Info().URL, "admin", server.Info().Admin, "plugins", config.Plugins)
-		return server.Run(cmd.Context())
+		return err
 	}
 	return cmd
+}
+
+func addSettingFlags(flags *pflag.FlagSet) {
+	flags.String("plugins", "", "`folder` of .wasm plugins and .xml schemas (default plugins)")
+	flags.String("data", "", "`folder` for the store, keys and caches (default data)")
+	flags.String("store", "", "PostgreSQL `URL` to store in, in place of SQLite; "+storeVariable+" keeps it out of the process list")
+	flags.String("listen", "", "UDP `address` for clients (default 127.0.0.1:7777)")
+	flags.String("web", "", "TCP `address` for browsers (default none)")
+	flags.String("admin", "", "HTTP `address` for operators (default 127.0.0.1:7778)")
+	flags.Bool("guests", false, "let clients sign in without a token")
+	flags.String("log-format", "", "how to write the log: `text|json` (default text)")
+	flags.String("log-level", "", "the least to log: `debug|info|warn|error` (default info)")
+	flags.Duration("latency", 0, "add this delay in each direction, for development")
+	flags.Duration("jitter", 0, "add up to this much more at random")
+	flags.Float64("loss", 0, "lose this `percentage` of packets in each direction")
+	for name, key := range map[string]string{
+		"plugins": "plugins", "data": "data", "store": "store", "listen": "listen", "web": "web.listen", "admin": "admin", "guests": "guests",
+		"log-format": "log.format", "log-level": "log.level",
+		"latency": "impair.latency_ms", "jitter": "impair.jitter_ms", "loss": "impair.loss_percent",
+	} {
+		flags.Lookup(name).Annotations = map[string][]string{keyAnnotation: strings.Split(key, ".")}
+	}
+}
+
+func (s *settings) applyFlags(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		key, isSetting := findKey(flag.Annotations[keyAnnotation]...)
+		if !isSetting {
+			return
+		}
+		text := flag.Value.String()
+		if duration, err := flags.GetDuration(flag.Name); err == nil {
+			text = strconv.Itoa(int(duration / time.Millisecond))
+		}
+		err = cmp.Or(err, key.set(s, "--"+flag.Name, text))
+	})
+	return err
+}
+
+// serve runs a server until ctx ends, and drains it.
+func serve(ctx context.Context, config host.Config) error {
+	server, err := host.New(config)
+	if err != nil {
+		return err
+	}
+	info := server.Info()
+	config.Log.Info("ready", "url", info.URL, "web", info.Web, "admin", info.Admin, "plugins", config.Plugins, "version", ownVersions().Version)
+	<-ctx.Done()
+	// A second signal stops the wait for players, but what they did is still stored.
+	hurry, stop := untilSignal(context.WithoutCancel(ctx))
+	config.Log.Info("stopping")
+	server.Drain(hurry)
+	stop()
+	return server.Run(ctx)
 }

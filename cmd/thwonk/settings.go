@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -18,6 +19,8 @@ import (
 const (
 	settingsFile = "thwonk.toml"
 
+	// configVariable names the settings file for every command.
+	configVariable = "THWONK_CONFIG"
 	// storeVariable keeps a database's password out of files and command lines.
 	storeVariable = "THWONK_STORE"
 
@@ -25,51 +28,73 @@ const (
 	defaultData    = "data"
 )
 
-// readSettings lays a settings file over the defaults. With no path it reads
-// thwonk.toml, if there is one. Folders are relative to the file.
-func readSettings(path string) (host.Config, error) {
-	config := host.Config{Plugins: defaultPlugins, Data: defaultData, Listen: "127.0.0.1:7777", Admin: "127.0.0.1:7778", Store: os.Getenv(storeVariable)}
-	optional := path == ""
-	if optional {
-		path = settingsFile
+// settings is all that thwonk.toml holds. The keys and the variables are derived from its tags.
+type settings struct {
+	host.Config
+	Logging logSettings `toml:"log"`
+}
+
+// loadSettings lays a settings file over the defaults, and the environment over
+// that. With no path it reads thwonk.toml, if there is one.
+func loadSettings(path string, environment []string) (settings, error) {
+	s := settings{Config: host.Config{Plugins: defaultPlugins, Data: defaultData, Listen: "127.0.0.1:7777", Admin: "127.0.0.1:7778"}}
+	file := cmp.Or(path, settingsFile)
+	text, err := os.ReadFile(file)
+	if err == nil {
+		err = decodeSettings(file, text, &s)
 	}
-	text, err := os.ReadFile(path)
-	if optional && errors.Is(err, fs.ErrNotExist) {
-		return config, nil
-	} else if err != nil {
-		return config, err
+	if err != nil && (path != "" || !errors.Is(err, fs.ErrNotExist)) {
+		return s, err
 	}
-	if err := decodeSettings(path, text, &config); err != nil {
-		return config, err
-	}
-	config.Store = cmp.Or(os.Getenv(storeVariable), config.Store)
-	for _, dir := range []*string{&config.Plugins, &config.Data} {
-		if *dir != "" && !filepath.IsAbs(*dir) {
-			*dir = filepath.Join(filepath.Dir(path), *dir)
+	for _, key := range settingKeys {
+		if key.isPath {
+			key.update(&s, func(value reflect.Value) {
+				if name := value.String(); name != "" && !filepath.IsAbs(name) {
+					value.SetString(filepath.Join(filepath.Dir(file), name))
+				}
+			})
 		}
 	}
-	return config, nil
+	return s, s.applyEnvironment(environment)
 }
 
-func decodeSettings(path string, text []byte, config *host.Config) error {
+// readSettings is the server's part of the settings here.
+func readSettings(path string) (host.Config, error) {
+	s, err := loadSettings(cmp.Or(path, os.Getenv(configVariable)), os.Environ())
+	if err == nil {
+		err = checkStoreURL(s.Store)
+	}
+	return s.Config, err
+}
+
+// decodeSettings never repeats a value in an error, since any may be a secret.
+func decodeSettings[S settings | host.Config](path string, text []byte, into *S) error {
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
-	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(config); err != nil {
-		return settingsError(path, err)
+	if bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")) {
+		return fmt.Errorf("%s is UTF-16: save it as UTF-8", path)
 	}
-	return nil
+	var table map[string]any
+	if err := toml.Unmarshal(text, &table); err != nil {
+		return fmt.Errorf("%s: this is not valid TOML: %s", placeOf(path, err), strings.TrimPrefix(err.Error(), "toml: "))
+	}
+	err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(into)
+	if err == nil {
+		return nil
+	}
+	// The decoder knows the line, but words its errors in Go's terms.
+	var near []string
+	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
+		near = located.Key()
+	}
+	return fmt.Errorf("%s: %w", placeOf(path, err), cmp.Or(explainTable(table, near), err))
 }
 
-func settingsError(path string, err error) error {
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		first := unknown.Errors[0]
-		line, _ := first.Position()
-		return fmt.Errorf("%s:%d: there is no setting %q; docs/server.md lists them", path, line, strings.Join(first.Key(), "."))
+func placeOf(path string, err error) string {
+	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := located.Position()
+		return fmt.Sprint(path, ":", line)
 	}
-	if malformed, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := malformed.Position()
-		return fmt.Errorf("%s:%d: %w", path, line, err)
-	}
-	return fmt.Errorf("%s: %w", path, err)
+	return path
 }
 
 // dataFolder returns the folder given by --data, or else the one that thwonk
