@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/thwonk-host/thwonk/sdk/plugin"
 )
 
 // condition holds if every test of one of its alternatives does. It always has
@@ -172,26 +174,37 @@ func number(value any) (n float64, ok bool) {
 	return 0, false
 }
 
-// fields is a message's or an object's.
-type fields map[string]any
+// fields is a message's or an object's, each decoded when a rule first wants it.
+type fields struct {
+	lazy  plugin.Lazy
+	known []field
+}
+
+type field struct {
+	path  string
+	value any
+}
 
 // at follows a path such as "spot.x". The host has checked that it leads to a
 // number, a bool or text.
-func (f fields) at(path string) any {
-	name, rest, nested := strings.Cut(path, ".")
-	if nested {
-		return fields(f[name].(map[string]any)).at(rest)
+func (f *fields) at(path string) any {
+	for _, known := range f.known {
+		if known.path == path {
+			return known.value
+		}
 	}
-	return normal(f[name])
+	value := normal(f.lazy.Field(path))
+	f.known = append(f.known, field{path, value})
+	return value
 }
 
-func (c condition) holds(f fields) bool {
+func (c condition) holds(f *fields) bool {
 	return slices.ContainsFunc(c, func(tests []test) bool {
 		return !slices.ContainsFunc(tests, func(t test) bool { return !t.holds(f) })
 	})
 }
 
-func (t *test) holds(f fields) bool {
+func (t *test) holds(f *fields) bool {
 	value, wanted := f.at(t.field), t.values
 	if t.other != "" {
 		wanted = []any{f.at(t.other)}

@@ -13,8 +13,8 @@ const (
 type day int32
 
 func (b *book) dayOf(t time.Time) day {
-	year, month, date := t.In(b.zone).Date()
-	return day(time.Date(year, month, date, 0, 0, 0, 0, time.UTC).Unix()/secondsADay + unixDay)
+	_, offset := t.In(b.zone).Zone()
+	return day((t.Unix() + int64(offset) + unixDay*secondsADay) / secondsADay)
 }
 
 func (d day) date() time.Time { return time.Unix(int64(d-unixDay)*secondsADay, 0).UTC() }

@@ -16,6 +16,9 @@ import (
 // would move an account to a period that later messages are too late for.
 const maxClockLead = 24 * time.Hour
 
+// usualHits sizes the lists of one message. More only costs an allocation.
+const usualHits = 8
+
 // trigger is one way in which a message concerns a rule.
 type trigger struct {
 	*rule
@@ -37,6 +40,8 @@ type source struct {
 	// A trigger that wants a field to have certain values is filed under them,
 	// so that a message with another value never meets it.
 	byValue map[string]map[any][]*trigger
+	// filedBy has the keys of byValue, which are slow to range over.
+	filedBy []string
 	always  []*trigger
 }
 
@@ -78,7 +83,7 @@ func (s *source) add(t *trigger) {
 	}
 	test := t.when[0][i]
 	if s.byValue[test.field] == nil {
-		s.byValue[test.field] = map[any][]*trigger{}
+		s.byValue[test.field], s.filedBy = map[any][]*trigger{}, append(s.filedBy, test.field)
 	}
 	for _, value := range test.values {
 		s.byValue[test.field][value] = append(s.byValue[test.field][value], t)
@@ -144,8 +149,8 @@ func (b *book) declare(name string, s *source) {
 	})
 	options := []plugin.Option{plugin.Name(name), plugin.Require(s.needs...), plugin.At(s.at)}
 	if !s.isClass {
-		plugin.On(s.typeName, plugin.Observe, func(tx *plugin.Tx, m plugin.Dynamic) error {
-			b.hear(tx, s, m.Fields, ChangeAny)
+		plugin.OnLazy(s.typeName, plugin.Observe, func(tx *plugin.Tx, m plugin.Lazy) error {
+			b.hear(tx, s, m, ChangeAny)
 			return nil
 		}, options...)
 		return
@@ -158,17 +163,18 @@ func (b *book) declare(name string, s *source) {
 		if m.Change == plugin.ChangeCreated {
 			change = ChangeCreated
 		}
-		if object := tx.Describe(m.Object); object != nil {
+		if object, found := tx.DescribeLazy(m.Object); found {
 			b.hear(tx, s, object, change)
 		}
 		return nil
 	}, options...)
 }
 
-func (s *source) matching(f fields, change Change) []*trigger {
-	found := slices.Clone(s.always)
-	for field, triggers := range s.byValue {
-		found = append(found, triggers[f.at(field)]...)
+// matching is given space for its answer.
+func (s *source) matching(found []*trigger, f *fields, change Change) []*trigger {
+	found = append(found, s.always...)
+	for _, field := range s.filedBy {
+		found = append(found, s.byValue[field][f.at(field)]...)
 	}
 	found = slices.DeleteFunc(found, func(t *trigger) bool {
 		return (s.isClass && t.Change != ChangeAny && t.Change != change) || !t.when.holds(f)
@@ -178,10 +184,10 @@ func (s *source) matching(f fields, change Change) []*trigger {
 }
 
 // hear turns a message or an object into hits, and takes each to its account.
-func (b *book) hear(tx *plugin.Tx, s *source, f fields, change Change) {
-	var here []Hit
-	elsewhere := map[string][]Hit{}
-	for _, t := range s.matching(f, change) {
+func (b *book) hear(tx *plugin.Tx, s *source, lazy plugin.Lazy, change Change) {
+	f, here := &fields{lazy: lazy}, make([]Hit, 0, usualHits)
+	var elsewhere map[string][]Hit
+	for _, t := range s.matching(make([]*trigger, 0, usualHits), f, change) {
 		hit, err := t.hit(tx, f)
 		if err != nil {
 			log.Printf("achievement %q passes over a %s: %v", t.id, s.typeName, err)
@@ -198,18 +204,23 @@ func (b *book) hear(tx *plugin.Tx, s *source, f fields, change Change) {
 		if t.Kind == KindFirst && (t.reset || account != "") {
 			tx.EmitIn(judgeRoom, Claim{Account: account, Hit: hit})
 		} else if account != "" {
+			if elsewhere == nil {
+				elsewhere = map[string][]Hit{}
+			}
 			elsewhere[account] = append(elsewhere[account], hit)
 		}
 	}
 	if len(here) > 0 {
 		b.credit(tx, here)
 	}
-	for _, account := range slices.Sorted(maps.Keys(elsewhere)) {
-		tx.EmitTo(account, Credit{Hits: elsewhere[account]})
+	if elsewhere != nil {
+		for _, account := range slices.Sorted(maps.Keys(elsewhere)) {
+			tx.EmitTo(account, Credit{Hits: elsewhere[account]})
+		}
 	}
 }
 
-func (t *trigger) hit(tx *plugin.Tx, f fields) (Hit, error) {
+func (t *trigger) hit(tx *plugin.Tx, f *fields) (Hit, error) {
 	hit := Hit{Rule: t.id, Reset: t.reset, Time: tx.Now().UnixMilli()}
 	if t.timed() {
 		when, err := t.timeOf(f.at(t.Time))

@@ -25,11 +25,46 @@ func (m Dynamic) PostTo(tx *Tx, route Route) {
 
 // On declares a listener for the type with that qualified name.
 func On(typeName string, phase Phase, listen func(*Tx, Dynamic) error, options ...Option) Listener {
+	return OnLazy(typeName, phase, func(tx *Tx, m Lazy) error {
+		return listen(tx, Dynamic{Type: typeName, Fields: m.all()})
+	}, options...)
+}
+
+// Lazy is the fields of a message or an object, not yet decoded. It is of no use
+// after the listener returns, though the values that it has given stay valid.
+type Lazy struct{ named []byte }
+
+// OnLazy is On for a listener that reads few fields, and pays only for those.
+func OnLazy(typeName string, phase Phase, listen func(*Tx, Lazy) error, options ...Option) Listener {
 	named := Option{apply: func(l *abi.Listener) { l.Named = true }}
 	return Register(&abi.TypeInfo{Name: typeName}, phase, func(tx *Tx) error {
-		fields, _ := abi.LoadAny(tx.Message())
-		return listen(tx, Dynamic{Type: typeName, Fields: fields.(map[string]any)})
+		return listen(tx, Lazy{tx.Message()})
 	}, append([]Option{named}, options...))
+}
+
+// Field returns a value as a Dynamic has it, or nil if there is no such field.
+// A path such as "spot.x" leads into a struct.
+func (l Lazy) Field(path string) any {
+	r := abi.Reader{Rest: l.named}
+	name, rest, nested := strings.Cut(path, ".")
+	for range r.Map() {
+		switch {
+		case string(r.Text()) != name:
+			r.Raw()
+		case nested:
+			return Lazy{r.Rest}.Field(rest)
+		default:
+			value, _, _ := abi.DecodeValue(r.Rest) // nil past a key that is no text
+			return value
+		}
+	}
+	return nil
+}
+
+func (l Lazy) all() map[string]any {
+	fields, _ := abi.LoadAny(l.named)
+	named, _ := fields.(map[string]any)
+	return named
 }
 
 // Fields has the host refuse the plugin, by name, if the listener's type lacks
@@ -69,9 +104,14 @@ func WatchClass(className string, listen func(*Tx, Changed) error, options ...Op
 // Describe returns the fields of an object of any class, as in a Dynamic, or
 // nil if it has gone or is out of reach.
 func (tx *Tx) Describe(object Ref) map[string]any {
+	fields, _ := tx.DescribeLazy(object)
+	return fields.all()
+}
+
+// DescribeLazy is Describe for a listener that reads few fields.
+func (tx *Tx) DescribeLazy(object Ref) (fields Lazy, found bool) {
 	tx.flush()
 	tx.out = abi.Append64(tx.operation(abi.OpDescribe, 2), abi.Uint64, uint64(object))
-	fields, _ := abi.LoadAny(tx.ask())
-	named, _ := fields.(map[string]any)
-	return named
+	answer := tx.ask()
+	return Lazy{answer}, answer[0] != abi.Nil
 }
