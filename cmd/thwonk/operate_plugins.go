@@ -37,6 +37,14 @@ func sayPluginState(out io.Writer, p pluginRow) {
 
 func pluginPath(name string) string { return "/api/plugins/" + url.PathEscape(name) }
 
+// onePlugin refuses the names that would vanish from a path, as an unset variable does.
+var onePlugin = cobra.MatchAll(cobra.ExactArgs(1), func(_ *cobra.Command, args []string) error {
+	if strings.Trim(args[0], ".") == "" {
+		return fmt.Errorf("%q is no plugin's name; thwonk plugins lists them", args[0])
+	}
+	return nil
+})
+
 func newPluginsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "plugins", Short: "List, upload, pause and roll back a running server's plugins", Args: cobra.NoArgs}
 	op := operatorFlags(cmd)
@@ -59,7 +67,7 @@ func newPluginsCommand() *cobra.Command {
 }
 
 func pluginChange(op *operator, verb, short string) *cobra.Command {
-	return &cobra.Command{Use: verb + " PLUGIN", Short: short, Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+	return &cobra.Command{Use: verb + " PLUGIN", Short: short, Args: onePlugin, RunE: func(cmd *cobra.Command, args []string) error {
 		answer, err := op.call(cmd.Context(), http.MethodPost, pluginPath(args[0])+"/"+verb, nil)
 		if err != nil {
 			return err
@@ -91,7 +99,7 @@ type faultRow struct {
 }
 
 func newFaultsCommand(op *operator) *cobra.Command {
-	cmd := &cobra.Command{Use: "faults PLUGIN", Short: "Show a plugin's last faults with their traces, newest first", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "faults PLUGIN", Short: "Show a plugin's last faults with their traces, newest first", Args: onePlugin}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		answer, err := op.call(cmd.Context(), http.MethodGet, pluginPath(args[0]), nil)
 		if err != nil {

@@ -81,6 +81,7 @@ func TestTheOperatorsCommands(t *testing.T) {
 	d.must(d.execute("", io.Discard, io.Discard, "plugins", "upload", wasm, "--as", "probe.wasm"))
 	d.want("plugins faults probe", "no faults")
 	d.want("plugins rollback probe", "!no earlier version")
+	d.want("plugins pause ..", "!no plugin's name")
 	d.want("plugins pause probe", "probe 1 is paused")
 	d.want("plugins resume probe --json", `"paused":false`)
 	d.want("console", server.Info().Admin+"/#token="+server.Info().Token)

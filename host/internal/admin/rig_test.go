@@ -82,7 +82,7 @@ func (s *server) open(route, body string, headers ...string) (status int, header
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // the caller closes it
+	response, err := http.DefaultClient.Do(request)
 	s.must(err)
 	return response.StatusCode, response.Header, response.Body
 }
