@@ -3,7 +3,10 @@ package gateway_test
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"net"
+	"slices"
 	"testing"
 	"time"
 
@@ -209,4 +212,26 @@ func TestASlowBrowserGetsFreshStateAndNoBacklog(t *testing.T) {
 		ann.resume()
 	}
 	check()
+}
+
+func TestACutAnywhereInAMessageCanBeResumed(t *testing.T) {
+	t.Parallel()
+	r := start(t, onWeb(gateway.Config{}))
+	r.installGame(nil)
+	ann, ping := r.joinWeb("ann", ""), frameOf(game.Ping{N: 1}, 0)
+	message := record(frameRecord, ping)
+	// A WebSocket message in two fragments, masked with zeros.
+	const binary, final, masked = 2, 0x80, 0x80
+	wire := slices.Concat([]byte{binary, masked | 3, 0, 0, 0, 0}, message[:3], []byte{final, masked | byte(len(message)-3), 0, 0, 0, 0}, message[3:])
+	for size := range wire {
+		_, err := ann.tcp.Write(wire[:size])
+		r.must(err)
+		r.must(ann.tcp.(*net.TCPConn).CloseWrite())
+		_, _ = io.Copy(io.Discard, ann.tcp)
+		ann.cut()
+		ann.resume()
+		ann.send(ping)
+		ann.wantPong(1)
+	}
+	ann.sync()
 }

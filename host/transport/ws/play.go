@@ -43,7 +43,7 @@ func (s *Server) play(w http.ResponseWriter, r *http.Request) {
 	if origin, err := url.Parse(r.Header.Get("Origin")); err == nil {
 		options.InsecureSkipVerify = s.local && isLoopback(origin.Host)
 	}
-	socket, err := websocket.Accept(w, r, options)
+	socket, err := websocket.Accept(cutAware{w}, r, options)
 	if err != nil {
 		s.config.Log.Debug("a WebSocket was refused", "address", r.RemoteAddr, "cause", err)
 		s.conns.leave(conn)
