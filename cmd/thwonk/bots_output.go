@@ -83,7 +83,7 @@ func botsSummary(r bots.Report) string {
 	for _, cause := range r.Errors {
 		fmt.Fprintf(&text, "%8d  %s\n", cause.Count, printable(cause.Text))
 	}
-	if r.Lag.P99 > noticeableLagMS {
+	if r.Lag.P90 > noticeableLagMS {
 		text.WriteString("\nThe bots ran late, which adds to every time above. Either this machine is too busy,\nor the server was slow to take their messages.\n")
 	}
 	return text.String()

@@ -75,7 +75,12 @@ func decodeSettings[S settings | host.Config](path string, text []byte, into *S)
 	}
 	var table map[string]any
 	if err := toml.Unmarshal(text, &table); err != nil {
-		return fmt.Errorf("%s: this is not valid TOML: %s", placeOf(path, err), strings.TrimPrefix(err.Error(), "toml: "))
+		cause := strings.TrimPrefix(err.Error(), "toml: ")
+		// The parser shows only the first byte of such a character.
+		if strings.ContainsAny(cause, "\u00c2\u00e2") {
+			cause = "it has a no-break space, a curly quote or the like, as pasted text often does; type the line again"
+		}
+		return fmt.Errorf("%s: this is not valid TOML: %s", placeOf(path, err), cause)
 	}
 	err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(into)
 	if err == nil {

@@ -48,6 +48,8 @@ func mistakesIn(table map[string]any, parent []string) (found []mistake) {
 			// A key of the top level below [rooms] reads as the name of a pool.
 			if top, ok := findKey(name); ok && len(parent) > 0 && fits(table[name], top.typ) {
 				hint = "; " + cure(parts, false)
+			} else if _, quoted := table[name].(string); quoted && !key.isTable() && key.typ.Kind() != reflect.Slice {
+				hint = ", with no quotes"
 			}
 			found = append(found, mistake{parts, fmt.Errorf("%s must be %s%s", key, key.wants(), hint)})
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -15,8 +14,9 @@ import (
 )
 
 const (
-	// syncsPerSecond samples the round trip without adding much to the load.
-	syncsPerSecond = 2
+	// syncEvery is the time between a bot's syncs. They must be rare, since one that
+	// follows a message that is not ordered holds the next back for a round trip.
+	syncEvery = 2 * time.Second
 	// maxAwaited bounds one bot's goroutines. Further turns wait, and that counts as latency.
 	maxAwaited = 256
 )
@@ -33,8 +33,9 @@ type player struct {
 	// slots has an entry for each answer that is awaited.
 	slots    chan struct{}
 	awaiting sync.WaitGroup
-	// unsynced counts the messages since the last sync that have no answer of their own.
-	unsynced int
+	// unsynced says that a message with no answer of its own has followed the last sync.
+	unsynced bool
+	nextSync time.Time
 }
 
 func (s *Swarm) play(ctx context.Context, number int, c *client.Client) {
@@ -53,7 +54,7 @@ func (s *Swarm) play(ctx context.Context, number int, c *client.Client) {
 		p.arena = arenabot.New(c.Account(), rand.Uint64())
 	}
 	p.takeTurns(ctx)
-	if p.unsynced > 0 {
+	if p.unsynced {
 		p.sync(time.Now())
 	}
 	p.awaiting.Wait()
@@ -73,7 +74,9 @@ func (p *player) takeTurns(ctx context.Context) {
 	interval := time.Duration(float64(time.Second) / p.config.Rate)
 	// Real players are not in step with one another.
 	due := time.Now().Add(rand.N(min(interval, p.config.Duration)))
-	for turn := 0; due.Before(p.end) && sleepUntil(ctx, due); turn, due = turn+1, due.Add(interval) {
+	p.nextSync = due.Add(rand.N(syncEvery))
+	// Even a bot that joined too late takes one turn.
+	for turn := 0; (turn == 0 || due.Before(p.end)) && sleepUntil(ctx, due); turn, due = turn+1, due.Add(interval) {
 		p.tally.lag.add(time.Since(due))
 		p.take(turn, due)
 	}
@@ -100,13 +103,13 @@ func (p *player) take(turn int, due time.Time) {
 func (p *player) posted(due time.Time, err error) {
 	if err != nil {
 		p.judge(err)
-	} else if p.unsynced++; float64(p.unsynced) >= math.Ceil(p.config.Rate/syncsPerSecond) {
+	} else if p.unsynced = true; !due.Before(p.nextSync) {
 		p.sync(due)
 	}
 }
 
 func (p *player) sync(due time.Time) {
-	p.unsynced = 0
+	p.unsynced, p.nextSync = false, due.Add(syncEvery)
 	p.await(due, &p.tally.syncs, p.client.Sync)
 }
 
