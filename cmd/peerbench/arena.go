@@ -25,6 +25,8 @@ const (
 	stepWarmUp   = 1500 * time.Millisecond
 	stepMeasured = 4 * time.Second
 
+	// mostP99MS is a tick's time to be done in.
+	mostP99MS = 33
 	// leastPace is the share of ticks and of inputs that must be handled.
 	leastPace = 0.95
 	// mostDifference is how far the games' shots and kills may differ, as a share.
@@ -210,7 +212,7 @@ func (m *match) findMostPlayers(r *report, first arenaResult) (err error) {
 	most, end := 0, "No more were tried."
 	for i, result := 0, first; ; i++ {
 		problem := result.check(first)
-		if result.p99MS >= arenaTick.Truncate(time.Millisecond).Seconds()*1000 {
+		if result.p99MS >= mostP99MS {
 			problem = errors.New("it is longer")
 		}
 		if problem != nil {
@@ -225,6 +227,6 @@ func (m *match) findMostPlayers(r *report, first arenaResult) (err error) {
 		}
 		r.rows = append(r.rows, result.row("Thwonk"))
 	}
-	r.notes = append(r.notes, fmt.Sprintf("Thwonk holds %d players with a p99 tick under 33 ms. %s", most, end))
+	r.notes = append(r.notes, fmt.Sprintf("Thwonk holds %d players with a p99 tick under %d ms. %s", most, mostP99MS, end))
 	return nil
 }

@@ -53,25 +53,28 @@ func runArenaServer(args []string) error {
 	if err := json.NewEncoder(os.Stdout).Encode(hello); err != nil {
 		return err
 	}
-	before := &host.Stats{}
+	before, ticks := &host.Stats{}, 0.0
 	return answer(func(any) serverCounts {
-		counts := serverCounts{Microseconds: float64(processTime().Microseconds())}
+		used := processTime()
 		stats, statsErr := server.Stats(context.Background())
 		plugins, err := server.PluginReports(context.Background())
 		fatal(errors.Join(statsErr, err))
 		if stats.Faults > 0 {
 			fatal(fmt.Errorf("the plugins had %d faults", stats.Faults))
 		}
-		counts.Inputs, counts.Ticks = calls(plugins, "arena.Steer"), calls(plugins, "thwonk.Tick")
-		counts.P99MS, before = stats.TickDelays.Since(&before.TickDelays).Quantile(0.99).Seconds()*1000, stats
-		return counts
+		// One core has one worker, and each of its ticks is one for every room.
+		delays := stats.TickDelays.Since(&before.TickDelays)
+		before, ticks = stats, ticks+float64(delays.Count())*float64(stats.Players)/arenaRoomSize
+		return serverCounts{
+			Microseconds: float64(used.Microseconds()), Inputs: steers(plugins), Ticks: ticks, P99MS: delays.Quantile(0.99).Seconds() * 1000,
+		}
 	})
 }
 
-func calls(plugins []host.PluginReport, typeName string) (count float64) {
+func steers(plugins []host.PluginReport) (count float64) {
 	for _, plugin := range plugins {
 		for _, listener := range plugin.Listeners {
-			if listener.Type == typeName {
+			if listener.Type == "arena.Steer" {
 				count += float64(listener.Calls)
 			}
 		}
