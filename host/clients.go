@@ -31,7 +31,7 @@ func (h *Host) serveClients() error {
 		Guests: c.Guests, MinClientVersion: c.MinClientVersion,
 		MessagesPerSecond: c.Limits.MessagesPerSecond, BytesPerSecond: c.Limits.BytesPerSecond, MaxPlayers: c.Limits.Players,
 		StateBytesPerSecond: c.Limits.ReplicationBytesPerSecond,
-		Transport:           udp.Config{Impair: c.Impair.conditions()}, Log: c.Log,
+		Transport:           udp.Config{Impair: c.Impair.conditions()}, Node: h.node, Log: c.Log,
 	})
 	if err != nil {
 		return fmt.Errorf("listening for clients: %w", err)

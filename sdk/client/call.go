@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/thwonk-host/thwonk/abi"
@@ -15,6 +16,8 @@ import (
 type waiter struct {
 	tag       uint64
 	inHandler bool
+	// again is a call's frame, if it is safe to send to another node should this one die.
+	again []byte
 	// answered gets one value, after which the fields below are set.
 	answered chan struct{}
 	types    *types
@@ -131,7 +134,9 @@ func (c *Client) call(ctx context.Context, o *outgoing) (known *types, typ *regi
 	if err := c.post(ctx, o, w, nil); err != nil {
 		return nil, nil, err
 	}
-	if err := c.wait(ctx, w, c.disconnected); err != nil {
+	if err := c.wait(ctx, w, c.disconnected); errors.Is(err, ErrNodeLost) {
+		return nil, nil, &RefusedError{Type: o.typ.Name, Reason: plugin.RefusalFailed, Text: err.Error()}
+	} else if err != nil {
 		return nil, nil, err
 	}
 	typ, o.canonical, err = w.types.validate(o.canonical[:0], w.frame.Type, w.frame.Body)
@@ -157,7 +162,8 @@ func load[M any, P abi.Loader[M]](known *types, typ *registry.Type, o *outgoing)
 // Sync returns once the server has handled everything that was sent before it,
 // and the handlers here have seen all that the server had sent by then, its
 // objects and latest types included. Unreliable messages and actions do not count.
-// Called from a handler, it returns once all that has arrived.
+// Called from a handler, it returns once all that has arrived. In a cluster it may
+// fail with ErrNodeLost.
 func (c *Client) Sync(ctx context.Context) error {
 	w := c.newWaiter()
 	if err := c.fence(ctx, w); err != nil {
@@ -178,7 +184,13 @@ func (c *Client) fence(ctx context.Context, w *waiter) error {
 	tag := c.enlist(w)
 	c.fences++
 	c.alarm.Wake()
-	err := c.await(ctx, func() bool { return c.waiters[tag] != w || c.router.Fence(c.conn, tag, 0) })
+	err := c.await(ctx, func() bool {
+		if c.waiters[tag] == w && c.mustPark() {
+			c.parked.push(parcel{frame: session.Frame{Kind: session.KindSync, Tag: tag}.Append(nil)})
+			return true
+		}
+		return c.waiters[tag] != w || c.router.Fence(c.conn, tag, 0)
+	})
 	c.fences--
 	if err != nil {
 		delete(c.waiters, tag)

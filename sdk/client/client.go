@@ -38,6 +38,10 @@ import (
 type Options struct {
 	// Token comes from the operator's backend. Give it or GuestKey.
 	Token string
+	// RefreshToken, if set, gives a new token when the client must sign in again by
+	// itself, after its node of a cluster has died, and Token has expired. It runs
+	// on a goroutine of its own, and is asked again if it fails.
+	RefreshToken func(context.Context) (string, error)
 	// GuestKey is the same guest for as long as it is kept; see LoadGuestKey.
 	GuestKey ed25519.PrivateKey
 	// Room is the room to join. The default is main.
@@ -58,7 +62,7 @@ type Options struct {
 	Timeout time.Duration
 }
 
-// Client is one connection, which is in one room at a time.
+// Client is in one room at a time. In a cluster it follows that room from node to node.
 type Client struct {
 	options  Options
 	alarm    *udp.Alarm
@@ -68,14 +72,27 @@ type Client struct {
 	welcomed, disconnected, done chan struct{}
 
 	// mu guards the rest, and makes its holder the owner of the transport's hub.
-	mu        sync.Mutex
-	link      *udp.Client
-	conn      *transport.Conn
+	mu sync.Mutex
+	// link is the connection of the moment. Its socket is closed once over is set.
+	link *udp.Client
+	conn *transport.Conn
+	over bool
+	// earlier has the traffic of the connections before it.
+	earlier Stats
+	// address is that of its node, and nodes has others to turn to.
+	address string
+	nodes   []string
+	// journey is nil unless the client is between nodes.
+	journey *journey
+	// linkDown is what the handlers were last told.
+	linkDown  bool
+	parked    parked
 	router    session.Router
 	learner   session.Learner
 	welcome   session.Welcome
 	inbox     inbox
 	mirror    *replication.Mirror
+	carried   carried
 	held      held
 	lastInput uint64
 	// progress is signalled whenever a waiting sender may be able to go on.
@@ -103,7 +120,7 @@ func Dial(ctx context.Context, url string, options Options) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{
-		options: options, alarm: udp.NewAlarm(), waiters: map[uint64]*waiter{}, giveUpAt: transport.Never,
+		options: options, address: url, alarm: udp.NewAlarm(), waiters: map[uint64]*waiter{}, giveUpAt: transport.Never,
 		welcomed: make(chan struct{}), disconnected: make(chan struct{}), done: make(chan struct{}),
 	}
 	c.mirror = c.newMirror()
@@ -153,8 +170,9 @@ func (o *Options) check() error {
 // Close leaves the room. What has been sent goes first, for up to 10 s while the
 // link lasts. No further handler starts, though one may still be running: see Done.
 func (c *Client) Close() {
-	c.mu.Lock()
 	c.inbox.abandoned.Store(true)
+	c.settle()
+	c.mu.Lock()
 	c.hangUp(transport.CodeNormal, "this client closed it")
 	c.mu.Unlock()
 	c.alarm.Wake()
@@ -192,7 +210,14 @@ type Stats = transport.Stats
 func (c *Client) Stats() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.conn.Stats()
+	return c.stats()
+}
+
+func (c *Client) stats() Stats {
+	s, e := c.conn.Stats(), c.earlier
+	s.PacketsSent, s.PacketsReceived = s.PacketsSent+e.PacketsSent, s.PacketsReceived+e.PacketsReceived
+	s.BytesSent, s.BytesReceived = s.BytesSent+e.BytesSent, s.BytesReceived+e.BytesReceived
+	return s
 }
 
 // ServerTime returns what the server's clock reads now.

@@ -39,6 +39,10 @@ var (
 	// meanwhile for the handlers after it.
 	ErrBacklog = errors.New("a handler waited for the server while too many messages piled up behind it: wait in another goroutine")
 
+	// ErrNodeLost ends a Sync when the client's node of a cluster has died. The client
+	// carries on. A call gets a *RefusedError with this text.
+	ErrNodeLost = errors.New("the node was lost before it answered, and what was sent may have run")
+
 	errNotConnected = errors.New("the client is not connected yet: send once Dial has returned, or from a handler")
 )
 

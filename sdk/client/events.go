@@ -92,24 +92,25 @@ func (c *Client) OnActionJSON(handle func(on Object, typeName string, data []byt
 
 // newMirror returns a mirror that copies its news to the inbox, if any handler wants it.
 func (c *Client) newMirror() *replication.Mirror {
-	report := func(kind EventKind, o *replication.Object) {
-		for _, h := range c.handlers.objects.all() {
-			if h.wants(o.Public) {
-				c.inbox.push(entry{kind: entryObject, event: &Event{kind, c.describe(o, new(space))}}, o.Row)
-				return
-			}
-		}
-	}
 	return replication.NewMirror(replication.MirrorConfig{
-		Add:    func(o *replication.Object) { report(Added, o) },
-		Change: func(o *replication.Object, _ uint32) { report(Changed, o) },
-		Remove: func(o *replication.Object) { report(Removed, o) },
+		Add:    c.added,
+		Change: func(o *replication.Object, _ uint32) { c.report(Changed, o) },
+		Remove: c.removed,
 		Action: func(o *replication.Object, data []byte) {
 			if len(c.handlers.actions.all()) > 0 {
 				c.inbox.push(entry{kind: entryAction, types: c.types.Load(), event: &Event{Object: c.describe(o, new(space))}}, o.Row, data)
 			}
 		},
 	})
+}
+
+func (c *Client) report(kind EventKind, o *replication.Object) {
+	for _, h := range c.handlers.objects.all() {
+		if h.wants(o.Public) {
+			c.inbox.push(entry{kind: entryObject, event: &Event{kind, c.describe(o, new(space))}}, o.Row)
+			return
+		}
+	}
 }
 
 func (d *delivery) object(e *entry, row []byte) {

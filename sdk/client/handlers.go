@@ -84,11 +84,13 @@ func (c *Client) OnJSON(typeName string, handle func(typeName string, data []byt
 func (c *Client) OnNotice(handle func(error)) (remove func()) { return c.handlers.notices.add(handle) }
 
 // OnLink calls handle with false when the server has fallen silent, and with true
-// if it is back within its grace period. Nothing reliable is lost in between.
+// if it is back within its grace period. Nothing reliable is lost in between,
+// unless OnMove comes first: then its node of a cluster has died.
 func (c *Client) OnLink(handle func(up bool)) (remove func()) { return c.handlers.link.add(handle) }
 
 // OnMove calls handle when a plugin has moved the player to another room: after
-// the removal of the old room's objects, and before anything of the new one.
+// the removal of the old room's objects, and before anything of the new one. It
+// is called with the same room when that has reopened after the death of its node.
 func (c *Client) OnMove(handle func(room string)) (remove func()) {
 	return c.handlers.moves.add(handle)
 }

@@ -35,7 +35,7 @@ func (m Mirror) Get(ref abi.Ref) (Object, bool) {
 	c := m.client
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	o := c.mirror.Object(uint64(ref))
+	o := cmp.Or(c.mirror.Object(uint64(ref)), c.carried.objects[uint64(ref)])
 	if o == nil {
 		return Object{}, false
 	}
@@ -46,10 +46,10 @@ func (m Mirror) Get(ref abi.Ref) (Object, bool) {
 // every class if the name is empty, in the order of their IDs.
 func (m Mirror) All(class string) []Object {
 	if class == "" {
-		return m.list(func(all *replication.Mirror) []*replication.Object { return slices.Collect(all.All()) })
+		return m.list(0)
 	}
 	if types := m.client.Types(); types != nil && types.ByName(class) != nil {
-		return m.ofClass(types.ByName(class).ID)
+		return m.list(types.ByName(class).ID)
 	}
 	return nil
 }
@@ -63,8 +63,19 @@ func (m Mirror) Input() uint64 {
 	return m.client.mirror.Input()
 }
 
-func (m Mirror) ofClass(class abi.TypeID) []Object {
-	return m.list(func(all *replication.Mirror) []*replication.Object { return slices.Clone(all.OfClass(class)) })
+// inView returns the objects of a class, or with 0 of every class.
+func (c *Client) inView(class abi.TypeID) (objects []*replication.Object) {
+	if class == 0 {
+		objects = slices.Collect(c.mirror.All())
+	} else {
+		objects = slices.Clone(c.mirror.OfClass(class))
+	}
+	for _, o := range c.carried.objects {
+		if class == 0 || o.Class.ID == class {
+			objects = append(objects, o)
+		}
+	}
+	return objects
 }
 
 // space is what the copies of one read are cut from, so that it allocates little.
@@ -73,11 +84,11 @@ type space struct {
 	inputs []uint64
 }
 
-func (m Mirror) list(choose func(*replication.Mirror) []*replication.Object) []Object {
+func (m Mirror) list(class abi.TypeID) []Object {
 	c := m.client
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	chosen, size, fields := choose(c.mirror), 0, 0
+	chosen, size, fields := c.inView(class), 0, 0
 	slices.SortFunc(chosen, func(a, b *replication.Object) int { return cmp.Compare(a.ID, b.ID) })
 	for _, o := range chosen {
 		size, fields = size+len(o.Row), fields+c.inputsOf(o)
@@ -141,6 +152,6 @@ func (c *Client) takeState(packet []byte) error {
 	if err := c.mirror.Apply(packet, replication.Time(c.conn.ServerTime(udp.Now()))); err != nil {
 		return err
 	}
-	c.releaseHeld(c.mirror.Reached)
+	c.catchUp()
 	return nil
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -24,6 +25,8 @@ func (c *Client) run() {
 	}
 	c.mu.Lock()
 	_ = c.link.Close() // nothing is left to lose
+	c.endJourney()
+	c.parked.discard(c.err)
 	c.releaseAllHeld()
 	c.inbox.ended = true
 	c.inbox.filled.Signal()
@@ -36,57 +39,81 @@ func (c *Client) pass() (deadline transport.Time, over bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer c.progress.Broadcast()
-	hub := c.link.Hub
-	hub.Poll(udp.Now())
-	for event := range hub.Events() {
-		switch event.Kind {
-		case transport.Opened:
-			c.signIn()
-		case transport.LinkLost, transport.Resumed:
-			c.inbox.push(entry{kind: entryLink, up: event.Kind == transport.Resumed}, nil)
-		case transport.Closed:
-			over = true
-		}
+	deadline = transport.Never
+	if !c.over {
+		c.poll()
 	}
-	// At the end, what is unread is bounded by the transport's window.
-	for over || c.inbox.abandoned.Load() || c.inbox.hasRoom(len(c.waiters) > 0) {
-		payload, ok := c.conn.Receive()
-		if !ok {
-			break
-		}
-		if err := c.take(payload); errors.Is(err, ErrOutdated) {
-			c.fail(err)
-		} else if err != nil {
-			c.fail(&ClosedError{Code: transport.CodeProtocol, Text: err.Error()})
-		}
+	if c.journey != nil && c.err == nil {
+		deadline = c.travel()
 	}
-	if c.inbox.overflowing() {
-		c.failHandlerWait()
-	}
-	if c.err == nil && c.conn.Err() != nil {
-		c.err = closedError(c.conn.Reason())
-	}
+	c.unpark()
 	now := udp.Now()
 	if c.err != nil && c.conn.Queued() == 0 {
 		c.giveUpAt = min(c.giveUpAt, now.Add(closeWait))
 	}
 	// This Flush also settles the tracked sends of a connection that is over.
-	return min(hub.Flush(now), c.giveUpAt), over || now >= c.giveUpAt
+	return min(c.link.Hub.Flush(now), deadline, c.giveUpAt), c.over && c.err != nil || now >= c.giveUpAt
 }
 
-func (c *Client) signIn() {
-	o := &c.options
-	request := session.SignIn{Room: o.Room, ClientVersion: o.Version, Token: o.Token}
-	if o.GuestKey != nil {
-		request.SignAsGuest(o.GuestKey, c.conn.Binding())
+func (c *Client) poll() {
+	c.link.Hub.Poll(udp.Now())
+	for event := range c.link.Hub.Events() {
+		switch event.Kind {
+		case transport.Opened:
+			c.signIn(c.conn, session.SignIn{Room: c.options.Room})
+		case transport.LinkLost:
+			c.loseLink()
+		case transport.Resumed:
+			c.regainLink()
+		case transport.Closed:
+			c.over = true
+		}
 	}
-	_ = c.conn.Send(transport.Message{Body: request.Append(nil)}) // a failure comes as the Closed event
+	c.read()
+	if c.err != nil || c.conn.Err() == nil {
+		return
+	}
+	if reason := c.conn.Reason(); !c.outlive(reason) {
+		c.err = closedError(reason)
+	}
+}
+
+func (c *Client) read() {
+	// At the end, what is unread is bounded by the transport's window.
+	for c.over || c.inbox.abandoned.Load() || c.inbox.hasRoom(len(c.waiters) > 0) {
+		payload, ok := c.conn.Receive()
+		if !ok {
+			break
+		}
+		c.receive(payload)
+	}
+	if c.inbox.overflowing() {
+		c.failHandlerWait()
+	}
+}
+
+func (c *Client) receive(payload []byte) {
+	if err := c.take(payload); errors.Is(err, ErrOutdated) {
+		c.fail(err)
+	} else if err != nil {
+		c.fail(&ClosedError{Code: transport.CodeProtocol, Text: err.Error()})
+	}
+}
+
+// signIn adds who the client is to a request, unless that has a pass.
+func (c *Client) signIn(conn *transport.Conn, request session.SignIn) {
+	o := &c.options
+	request.ClientVersion, request.Token = o.Version, cmp.Or(request.Token, o.Token)
+	if o.GuestKey != nil {
+		request.SignAsGuest(o.GuestKey, conn.Binding())
+	}
+	_ = conn.Send(transport.Message{Body: request.Append(nil)}) // a failure comes as the Closed event
 }
 
 // take routes a frame. It skips the kinds that a newer server may add.
 func (c *Client) take(payload []byte) error {
 	frame, err := session.Parse(payload)
-	if err != nil || c.inbox.abandoned.Load() || c.inbox.spoilt {
+	if err != nil || c.err != nil && c.inbox.abandoned.Load() || c.inbox.spoilt {
 		return err
 	}
 	known := c.types.Load()
@@ -94,7 +121,14 @@ func (c *Client) take(payload []byte) error {
 	case session.KindSchemaPart, session.KindSchema, session.KindTypes:
 		return c.learn(frame)
 	case session.KindWelcome:
-		return c.takeWelcome(frame.Body)
+		return c.takeWelcome(frame)
+	case session.KindRedirect:
+		return c.takeRedirect(frame.Body)
+	case session.KindReturned:
+		return c.parked.takeBack(frame.Body)
+	case session.KindNodes:
+		c.nodes, err = session.ParseNodes(frame.Body)
+		return err
 	case session.KindMessage, session.KindNotice, session.KindCall, session.KindSync, session.KindState:
 		if c.welcome.Account == "" {
 			return errors.New("the server sent a message before its welcome")
@@ -142,24 +176,40 @@ func (c *Client) learn(frame session.Frame) error {
 // others carry the acknowledgement that the server holds messages back for, which
 // on its own would dawdle.
 func (c *Client) accept() {
-	_ = c.conn.Send(transport.Message{Body: session.TypesFrame(nil), Lane: session.TypesLane}) // a failure comes as the Closed event
+	frame := session.Frame{Kind: session.KindTypes}
+	if j := c.journey; j != nil {
+		if j.sentOn {
+			return
+		}
+		frame.Input = c.settledInput()
+	}
+	_ = c.conn.Send(transport.Message{Body: frame.Append(nil), Lane: session.TypesLane}) // a failure comes as the Closed event
 }
 
-func (c *Client) takeWelcome(body []byte) error {
-	welcome, err := session.ParseWelcome(body)
+func (c *Client) takeWelcome(frame session.Frame) error {
+	welcome, err := session.ParseWelcome(frame.Body)
 	if err != nil || welcome.Account == "" || c.types.Load() == nil {
 		return errors.New("the server's welcome is malformed or out of turn")
 	}
-	if c.welcome.Account == "" {
+	j := c.journey
+	switch {
+	case c.welcome.Account == "":
 		close(c.welcomed)
-	} else {
-		// A plugin has moved the player, and the old room's marks will never be reached.
+	case welcome.Kept && welcome.Room == c.welcome.Room && j != nil && !j.broken:
+		c.carryOver(frame.Mark)
+	default:
+		// The old room's marks will never be reached.
 		c.releaseAllHeld()
+		c.dropCarried()
 		c.mirror.Reset()
 		c.inbox.push(entry{kind: entryMove}, []byte(welcome.Room))
 	}
 	c.welcome = welcome
 	c.accept()
+	if j != nil && j.arrived {
+		c.endJourney()
+		c.tellLink(true)
+	}
 	return nil
 }
 

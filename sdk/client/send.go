@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/thwonk-host/thwonk/abi"
@@ -151,8 +152,19 @@ func (c *Client) post(ctx context.Context, o *outgoing, w *waiter, receipt *Rece
 		frame.Kind, frame.Tag = session.KindCall, c.enlist(w)
 	}
 	o.header = frame.Append(o.header[:0])
+	if w != nil && o.key != "" && c.welcome.Stay != "" {
+		w.again = slices.Concat(o.header, o.value)
+	}
+	if c.mustPark() {
+		c.park(o, receipt)
+		return nil
+	}
 	m := c.router.Route(o.typ, o.canonical, c.conn.Queued() == 0)
 	m.Header, m.Body = o.header, o.value
+	return c.transmit(m, receipt)
+}
+
+func (c *Client) transmit(m transport.Message, receipt *Receipt) error {
 	c.router.Sent(&m)
 	if receipt != nil {
 		return receipt.track(m)
@@ -162,20 +174,20 @@ func (c *Client) post(ctx context.Context, o *outgoing, w *waiter, receipt *Rece
 
 func (c *Client) awaitRoom(ctx context.Context, size int) error {
 	in := &c.inbox
-	if c.err != nil || c.conn.Queued() < maxQueued && c.fences == 0 && !in.strained {
+	if c.err != nil || c.queued() < maxQueued && c.fences == 0 && !in.strained {
 		return c.err
 	}
 	if !in.inHandler() {
-		return c.await(ctx, func() bool { return c.conn.Queued() < maxQueued && c.fences == 0 && !in.strained })
+		return c.await(ctx, func() bool { return c.queued() < maxQueued && c.fences == 0 && !in.strained })
 	}
 	// The server may be waiting for this client to read, so reading must go on.
 	in.handlerSending = true
 	c.alarm.Wake()
 	err := c.await(ctx, func() bool {
 		in.strained = in.strained || in.full()
-		return c.conn.Queued() < maxQueued || in.overflowing()
+		return c.queued() < maxQueued || in.overflowing()
 	})
-	if in.handlerSending = false; err == nil && !c.conn.HasRoom(size+transport.MessageOverhead) {
+	if in.handlerSending = false; err == nil && !c.conn.HasRoom(c.parked.cost+size+transport.MessageOverhead) {
 		return ErrBacklog
 	}
 	return err

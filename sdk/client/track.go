@@ -50,13 +50,13 @@ func (c *Client) Track(m abi.Message, tracking Tracking) (*Receipt, error) {
 }
 
 func (r *Receipt) track(m transport.Message) (err error) {
-	c := r.client
-	r.ticket, err = c.link.Hub.Track(transport.To(c.conn), m, transport.Tracking{
+	c, conn := r.client, r.client.conn
+	r.ticket, err = c.link.Hub.Track(transport.To(conn), m, transport.Tracking{
 		Tries: r.tracking.Tries, Interval: r.tracking.Interval, MaxInterval: r.tracking.MaxInterval,
 		Ack: func(any, *transport.Conn) { r.err = nil },
 		Fail: func(_ any, _ *transport.Conn, why error) {
 			if r.err = why; errors.Is(why, ErrClosed) {
-				r.err = closedError(c.conn.Reason())
+				r.err = closedError(conn.Reason())
 			}
 		},
 		Done: func(any) { close(r.done) },
@@ -83,6 +83,7 @@ func (r *Receipt) Cancel() {
 	c := r.client
 	c.mu.Lock()
 	r.ticket.Cancel()
+	c.parked.cancel(r)
 	c.mu.Unlock()
 	c.alarm.Wake()
 }

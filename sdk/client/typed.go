@@ -38,7 +38,7 @@ func Get[F any, P Class[F]](m Mirror, ref abi.Ref) (typed Typed[F], ok bool) {
 
 // All returns the objects in view of F's class, in the order of their IDs.
 func All[F any, P Class[F]](m Mirror) []Typed[F] {
-	objects := m.ofClass(P(new(F)).ClassTypeInfo().ID)
+	objects := m.list(P(new(F)).ClassTypeInfo().ID)
 	all, r := make([]Typed[F], len(objects)), reader{client: m.client}
 	for i, o := range objects {
 		if !read[F, P](&r, o, &all[i]) {

@@ -61,7 +61,8 @@ type Player struct {
 	envelope []byte
 	groups   map[groupKey]struct{}
 	// onward is the room that it is being moved to.
-	onward string
+	onward   string
+	followed bool
 }
 
 // Join seats an account, which CheckName has passed, in the room. It takes over

@@ -73,8 +73,21 @@ func (e *Engine) seatIn(ctx context.Context, name, account string, purpose clust
 		return nil, err
 	}
 	defer hold.Release()
-	return e.seat(name, account)
+	room, err := e.seat(name, account)
+	if err != nil {
+		return nil, SeatError{err}
+	}
+	return room, nil
 }
+
+// SeatError says that the room was found on this node, and has no seat to give.
+type SeatError struct{ error }
+
+func (e SeatError) Unwrap() error { return e.error }
+
+// Followed reports whether the player came with the room from another node, and
+// so has kept its seat.
+func (p *Player) Followed() bool { return p.followed }
 
 // poolTurn is this node's turn at seating a pool. One node at a time has it, as the
 // owner of the pool's name, so that players who ask different nodes still meet.
@@ -195,7 +208,7 @@ func (p *Player) await() {
 func (p *Player) welcomeBack(client Client) {
 	kept := p.client.(*awaitedClient)
 	kept.end()
-	p.client = client
+	p.client, p.followed = client, true
 	// It has brought a second seat.
 	p.room.Unseat()
 	client.Joined(p)

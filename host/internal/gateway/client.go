@@ -25,7 +25,8 @@ var dismissalCodes = [...]transport.Code{
 	dispatch.Faulty:   session.CodeFaulty,
 }
 
-// client is a connection that has signed in. It implements dispatch.Client and dispatch.Watcher.
+// client is a connection that has signed in. It implements dispatch.Client,
+// dispatch.Watcher and dispatch.Traveller.
 type client struct {
 	hub     *hub
 	conn    *transport.Conn
@@ -38,11 +39,18 @@ type client struct {
 	player *dispatch.Player
 	// moving says that it has a seat in room, and has yet to go there.
 	moving bool
+	// closedInMove says that a pass has seen the connection end meanwhile.
+	closedInMove bool
 	// busy says that the client is in hub.busy.
 	busy     bool
 	finished bool
 	// warned says that it has been told of the drain.
 	warned bool
+
+	// These are for a cluster. visit never changes.
+	visit     string
+	toldNodes *nodeList
+	departure *departure
 
 	// farewell is why the server is about to close the connection, by closeBy.
 	farewell *transport.Reason
@@ -102,14 +110,30 @@ func (c *client) Joined(player *dispatch.Player) {
 	}
 	c.player, c.teacher.welcome = player, welcomeOwed
 	c.watch(player)
+	c.composeWelcome()
 	c.regulate()
 	c.hub.gateway.config.Log.Debug("a player joined", "account", c.account, "room", c.room.Name, "address", c.conn.RemoteAddr())
 	c.attend()
 }
 
+func (c *client) composeWelcome() {
+	welcome := session.Welcome{Account: c.account, Room: c.room.Name, Kept: c.player.Followed()}
+	if n := c.hub.gateway.nodes; n != nil {
+		welcome.Stay = formatStay(n.Self().Node, c.visit)
+		n.enter(c)
+		c.tellOfNodes()
+	}
+	if welcome.Kept {
+		// The mark tells the client when it can drop the objects that have not come again.
+		c.lastMark = c.player.MarkAll()
+	}
+	c.teacher.greeting = welcome.Append(session.Frame{Mark: uint32(c.lastMark)}.AppendPrefixes(nil))
+}
+
 // Dismiss implements dispatch.Client.
 func (c *client) Dismiss(why dispatch.Dismissal, text string) {
 	c.player = nil
+	c.hub.gateway.nodes.exit(c)
 	c.end(dismissalCodes[why], text)
 }
 
@@ -127,13 +151,15 @@ func (c *client) serve(now transport.Time) (again bool, due transport.Time) {
 	if c.finished {
 		return false, transport.Never
 	}
-	if c.hub.gateway.stopping.Load() {
+	if c.hub.gateway.stopping.Load() && c.departure == nil {
 		c.end(session.CodeShutdown, stoppingText)
 	}
 	due = transport.Never
 	switch {
 	case c.farewell != nil || c.cutOff():
-	case c.moving && c.conn.Err() == nil:
+	case c.departure != nil:
+		due = c.handBack(now)
+	case c.moving && (c.conn.Err() == nil || c.conn.Unread() > 0):
 		return c.depart(now)
 	case c.moving:
 		c.end(transport.CodeNormal, "")
@@ -141,6 +167,7 @@ func (c *client) serve(now transport.Time) (again bool, due transport.Time) {
 		due = c.awaitAcceptance(now)
 	case c.player != nil:
 		c.warnOfDrain()
+		c.tellOfNodes()
 		due = c.read(now)
 	}
 	if c.farewell != nil {
@@ -155,7 +182,7 @@ func (c *client) serve(now transport.Time) (again bool, due transport.Time) {
 		c.finish()
 		return false, transport.Never
 	case c.player == nil && c.farewell == nil:
-		return c.acceptBy != 0, due
+		return c.acceptBy != 0 || c.departure != nil, due
 	}
 	return c.conn.Unread() > 0 || c.syncTag != 0 || !c.held.empty() || !c.teacher.knows(c.hub.catalog, ""), due
 }
@@ -187,6 +214,7 @@ func (c *client) finish() {
 		c.room.Unseat()
 	}
 	c.hub.gateway.seats.free(c.account)
+	c.hub.gateway.nodes.exit(c)
 	delete(c.hub.clients, c)
 	c.leave(leaveReason(c.conn.Reason()))
 }

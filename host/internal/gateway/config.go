@@ -4,9 +4,9 @@
 // sends, and sends what its room has for it.
 //
 // To follow a client, read lobby.go, hub.go, client.go, input.go, output.go and
-// state.go in that order.
+// state.go in that order. What a cluster adds is in nodes.go, stay.go and redirect.go.
 //
-// It imports abi, registry, replication, dispatch and the transport's packages.
+// It imports abi, registry, replication, dispatch, cluster and the transport's packages.
 package gateway
 
 import (
@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/thwonk-host/thwonk/host/internal/cluster"
 	"github.com/thwonk-host/thwonk/host/replication"
 	"github.com/thwonk-host/thwonk/host/transport"
 	"github.com/thwonk-host/thwonk/host/transport/session"
@@ -47,7 +48,9 @@ type Config struct {
 	// WebOnly leaves out the UDP socket.
 	WebOnly   bool
 	Transport udp.Config
-	Log       *slog.Logger
+	// Node is the engine's, if that is one of a cluster. It must not have started yet.
+	Node *cluster.Node
+	Log  *slog.Logger
 }
 
 func (c Config) withDefaults() Config {

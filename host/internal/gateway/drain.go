@@ -17,12 +17,21 @@ var errDraining = errors.New("the server is about to stop, and takes no more pla
 
 // Drain turns new sign-ins away and tells the players that the server will stop.
 // It returns when they have all left, patience has run out or ctx is done. Close comes next.
+// A node of a cluster goes on sending clients to the others.
 func (g *Gateway) Drain(ctx context.Context, patience time.Duration) {
+	if g.nodes != nil && g.nodes.othersOpen() {
+		// The rooms have gone, and their clients are following.
+		g.awaitPlayers(ctx, handBackWait)
+	}
 	g.drainBy.CompareAndSwap(0, int64(udp.Now().Add(patience)))
 	if patience == 0 {
 		return
 	}
 	g.onEachHub((*hub).attendAll)
+	g.awaitPlayers(ctx, patience)
+}
+
+func (g *Gateway) awaitPlayers(ctx context.Context, patience time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for ctx.Err() == nil && g.seats.taken() > 0 && !g.stopping.Load() {

@@ -33,6 +33,8 @@ type Gateway struct {
 	lobby *lobby
 	pages library
 	seats seats
+	// nodes is nil unless the server is one of a cluster.
+	nodes *nodes
 	// Each kind of complaint has its own allowance, so that one cannot hide another.
 	signInLog, inputLog, schemaLog quietLog
 
@@ -49,13 +51,18 @@ func Listen(engine *dispatch.Engine, config Config) (*Gateway, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
+	var others *nodes
+	if config.Node != nil {
+		others = newNodes(config.Node)
+		config.Web.Trusted = others.hasOrigin
+	}
 	alarm := udp.NewAlarm()
 	server, err := listen(config, alarm.Wake)
 	if err != nil {
 		return nil, err
 	}
 	g := &Gateway{
-		config: config, engine: engine, server: server,
+		config: config, engine: engine, server: server, nodes: others,
 		pages:     library{workers: engine.Workers(), byName: map[string]*page{}},
 		seats:     seats{limit: config.MaxPlayers, byAccount: map[string]int{}},
 		signInLog: quietLog{log: config.Log}, inputLog: quietLog{log: config.Log}, schemaLog: quietLog{log: config.Log},
@@ -68,10 +75,13 @@ func Listen(engine *dispatch.Engine, config Config) (*Gateway, error) {
 			return nil, fmt.Errorf("listen on %s: %w", config.Listen, err)
 		}
 	}
-	g.lobby = &lobby{gateway: g, transport: server.Lobby(), alarm: alarm, waiting: map[*transport.Conn]struct{}{}}
+	g.lobby = &lobby{gateway: g, transport: server.Lobby(), alarm: alarm, waiting: map[*transport.Conn]context.CancelFunc{}}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { g.lobby.run(ctx) })
+	if others != nil {
+		running.Go(func() { g.watchNodes(ctx) })
+	}
 	g.stopLobby = func() {
 		cancel()
 		running.Wait()
@@ -118,14 +128,14 @@ type seats struct {
 	byAccount map[string]int
 }
 
-func (s *seats) take(account string) bool {
+func (s *seats) take(account string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.byAccount[account] == 0 && len(s.byAccount) >= s.limit {
-		return false
+		return fmt.Errorf("the server has its limit of %d players: try again later", s.limit)
 	}
 	s.byAccount[account]++
-	return true
+	return nil
 }
 
 func (s *seats) taken() int {

@@ -108,7 +108,9 @@ func (c *client) take(payload []byte, now transport.Time) {
 		c.noteInput(frame.Input)
 	case frame.Kind == session.KindSync:
 		c.syncTag, c.syncBy = frame.Tag, now.Add(syncPatience)
-	case frame.Kind == session.KindTypes: // it has done its work by arriving
+	case frame.Kind == session.KindTypes:
+		// A client from another node says how far its inputs had got.
+		c.noteInput(frame.Input)
 	default:
 		c.end(transport.CodeProtocol, fmt.Sprintf("a client that has signed in may not send a frame of kind %d", frame.Kind))
 	}

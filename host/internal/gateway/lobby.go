@@ -1,26 +1,32 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"time"
+	"sync"
 
+	"github.com/thwonk-host/thwonk/host/internal/cluster"
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/transport"
 	"github.com/thwonk-host/thwonk/host/transport/session"
 	"github.com/thwonk-host/thwonk/host/transport/udp"
 )
 
+var errNoNode = errors.New("no node can open the room at the moment: try again later")
+
 // lobby signs clients in on a goroutine of its own, so that no room waits for
-// key work. Only alarm may be touched from elsewhere.
+// key work. Only alarm and found may be touched from elsewhere.
 type lobby struct {
 	gateway   *Gateway
 	transport *transport.Hub
 	alarm     *udp.Alarm
-	// waiting has the open connections that have yet to sign in.
-	waiting map[*transport.Conn]struct{}
+	// waiting has the open connections that have no seat yet, each with what ends
+	// the search for one, if that has begun. The transport bounds their number and their time.
+	waiting map[*transport.Conn]context.CancelFunc
+
+	searches sync.WaitGroup
+	mu       sync.Mutex
+	found    []*applicant
 }
 
 func (l *lobby) run(ctx context.Context) {
@@ -29,95 +35,154 @@ func (l *lobby) run(ctx context.Context) {
 		for event := range l.transport.Events() {
 			switch event.Kind {
 			case transport.Opened:
-				l.waiting[event.Conn] = struct{}{}
+				l.waiting[event.Conn] = nil
 			case transport.Readable:
-				l.read(event.Conn)
+				l.read(ctx, event.Conn)
 			case transport.Closed:
-				delete(l.waiting, event.Conn)
+				l.forget(event.Conn)
 			}
 		}
 		if l.gateway.stopping.Load() {
 			for conn := range l.waiting {
 				conn.Close(session.CodeShutdown, stoppingText)
+				l.forget(conn)
 			}
-			clear(l.waiting)
 		}
+		l.concludeSearches()
 		if !l.alarm.Sleep(ctx, l.transport.Flush(udp.Now())) {
+			l.searches.Wait()
+			l.concludeSearches()
 			return
 		}
 	}
 }
 
+func (l *lobby) forget(conn *transport.Conn) {
+	if cancel := l.waiting[conn]; cancel != nil {
+		cancel()
+	}
+	delete(l.waiting, conn)
+}
+
 // read takes the first frame only. Any others go along to the room, unread.
-func (l *lobby) read(conn *transport.Conn) {
+func (l *lobby) read(ctx context.Context, conn *transport.Conn) {
 	g := l.gateway
-	if conn.Err() != nil || g.stopping.Load() {
+	if conn.Err() != nil || g.stopping.Load() || l.waiting[conn] != nil {
 		return
 	}
 	payload, ok := conn.Receive()
 	if !ok {
 		return
 	}
-	delete(l.waiting, conn)
-	c, code, err := g.signIn(conn, payload)
+	a, code, err := g.signIn(conn, payload)
+	switch {
+	case err != nil:
+		l.refuse(conn, code, err)
+	case g.nodes != nil:
+		l.search(ctx, a)
+	default:
+		// The seat comes first, so that a full server opens no room.
+		if l.takeSeat(a) {
+			a.room, a.err = g.engine.FindSeat(ctx, a.roomName, a.account)
+			l.admit(a)
+		}
+	}
+}
+
+// search finds the room on a goroutine of its own, since that may take as long as a lease.
+func (l *lobby) search(ctx context.Context, a *applicant) {
+	g := l.gateway
+	// It ends in time to tell the client why.
+	ctx, l.waiting[a.conn] = context.WithTimeout(ctx, g.config.Transport.AdmitTimeout*9/10) //nolint:govet // forget cancels it.
+	l.searches.Go(func() {
+		if a.err = g.nodes.checkReturn(ctx, a); a.err == nil {
+			a.room, a.err = g.engine.FindSeat(ctx, a.roomName, a.account)
+		}
+		l.mu.Lock()
+		l.found = append(l.found, a)
+		l.mu.Unlock()
+		l.alarm.Wake()
+	})
+}
+
+func (l *lobby) concludeSearches() {
+	l.mu.Lock()
+	found := l.found
+	l.found = nil
+	l.mu.Unlock()
+	for _, a := range found {
+		if l.mayEnter(a) {
+			l.admit(a)
+		} else if a.room != nil {
+			a.room.Unseat()
+		}
+	}
+}
+
+// mayEnter either takes a seat for the applicant, or tells it why not.
+func (l *lobby) mayEnter(a *applicant) bool {
+	g := l.gateway
+	elsewhere, isElsewhere := errors.AsType[*cluster.ElsewhereError](a.err)
+	switch {
+	case a.conn.Err() != nil:
+	case isElsewhere:
+		l.sendOn(a, elsewhere)
+	case errors.Is(a.err, errSignedIn):
+		l.refuse(a.conn, session.CodeReplaced, a.err)
+	case g.Draining():
+		l.refuse(a.conn, session.CodeShutdown, errDraining)
+	case a.err != nil && !errors.As(a.err, new(dispatch.SeatError)):
+		// The cause may name the operator's machines.
+		g.signInLog.warn("a room could not be found", "room", a.roomName, "cause", a.err)
+		l.close(a.conn, session.CodeShutdown, errNoNode.Error())
+	default:
+		return l.takeSeat(a)
+	}
+	return false
+}
+
+// sendOn renews no pass, or a client could outlive its token by asking the wrong nodes.
+func (l *lobby) sendOn(a *applicant, to *cluster.ElsewhereError) {
+	frame, err := l.gateway.redirectFrame(to.Peer, a.conn.Carrier(), a.account, a.roomName, a.pass)
 	if err != nil {
-		g.signInLog.warn("a sign-in was refused", "address", conn.RemoteAddr(), "cause", err)
-		conn.Close(code, err.Error())
+		l.refuse(a.conn, session.CodeDenied, err)
 		return
 	}
-	conn.Data = c
-	conn.Move(c.hub.transport)
+	_ = a.conn.Send(transport.Message{Body: frame, Lane: session.TypesLane}) // it is open, and has sent nothing
+	l.close(a.conn, session.CodeSentOn, sentOnText)
 }
 
-// signIn returns a client that has a seat and a hold on its room, or why not.
-func (g *Gateway) signIn(conn *transport.Conn, payload []byte) (*client, transport.Code, error) {
-	if g.Draining() {
-		return nil, session.CodeShutdown, errDraining
-	}
-	frame, err := session.Parse(payload)
-	if err != nil || frame.Kind != session.KindSignIn {
-		return nil, transport.CodeProtocol, errors.New("the first frame must be a sign-in")
-	}
-	request, err := session.ParseSignIn(frame.Body)
-	switch least := g.config.MinClientVersion; {
-	case errors.Is(err, session.ErrVersion):
-		return nil, session.CodeOutdated, err
-	case err != nil:
-		return nil, transport.CodeProtocol, err
-	case !meets(request.ClientVersion, least):
-		return nil, session.CodeOutdated, fmt.Errorf("the server needs client version %s or later, and this is %.32q: update the client", least, request.ClientVersion)
-	}
-	account, err := g.identify(request, conn)
+func (l *lobby) takeSeat(a *applicant) bool {
+	err := l.gateway.seats.take(a.account)
 	if err != nil {
-		return nil, session.CodeUnauthorized, err
+		l.refuse(a.conn, session.CodeFull, err)
 	}
-	name := cmp.Or(request.Room, dispatch.MainRoom)
-	if err := dispatch.CheckName("room name", name); err != nil {
-		return nil, session.CodeDenied, err
+	return err == nil
+}
+
+// admit moves an applicant that has a seat to its room's worker, if it has a room.
+func (l *lobby) admit(a *applicant) {
+	g := l.gateway
+	if a.err != nil {
+		g.seats.free(a.account)
+		l.refuse(a.conn, session.CodeFull, a.err)
+		return
 	}
-	if !g.seats.take(account) {
-		return nil, session.CodeFull, fmt.Errorf("the server has its limit of %d players: try again later", g.config.MaxPlayers)
-	}
-	room, err := g.engine.Seat(name)
-	if err != nil {
-		g.seats.free(account)
-		return nil, session.CodeFull, err
-	}
-	c := &client{hub: g.hubs[room.Worker().Index()], conn: conn, account: account, room: room}
+	l.forget(a.conn)
+	c := &client{hub: g.hubs[a.room.Worker().Index()], conn: a.conn, account: a.account, room: a.room, visit: a.visit}
 	c.unanswered = map[uint64]int{}
-	return c, 0, nil
+	a.conn.Data = c
+	a.conn.Move(c.hub.transport)
 }
 
-func (g *Gateway) identify(request session.SignIn, conn *transport.Conn) (account string, err error) {
-	switch hasToken := request.Token != ""; {
-	case hasToken == (request.GuestKey != ""):
-		return "", errors.New("a sign-in needs a token or a guest key, and not both")
-	case hasToken && len(g.config.TokenSecret) == 0:
-		return "", errors.New("the server accepts no tokens")
-	case hasToken:
-		return session.VerifyToken(g.config.TokenSecret, request.Token, time.Now())
-	case !g.config.Guests:
-		return "", errors.New("the server accepts no guests: sign in with a token")
+func (l *lobby) refuse(conn *transport.Conn, code transport.Code, cause error) {
+	if !errors.Is(cause, errNodeAlive) {
+		l.gateway.signInLog.warn("a sign-in was refused", "address", conn.RemoteAddr(), "cause", cause)
 	}
-	return request.VerifyGuest(conn.Binding())
+	l.close(conn, code, cause.Error())
+}
+
+func (l *lobby) close(conn *transport.Conn, code transport.Code, text string) {
+	l.forget(conn)
+	conn.Close(code, text)
 }

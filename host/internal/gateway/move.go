@@ -16,13 +16,18 @@ var errMovedAway = errors.New("the player was moved to another room before the a
 // Move implements dispatch.Client.
 func (c *client) Move(to *dispatch.Room) {
 	c.player, c.room, c.moving = nil, to, true
-	// The old room can no longer reach the client, and every request is owed an answer.
+	c.refuseUnanswered()
+	c.attend()
+}
+
+// refuseUnanswered is for when the room can no longer reach the client, since
+// every request is owed an answer.
+func (c *client) refuseUnanswered() {
 	for tag, count := range c.unanswered {
 		for range count {
 			c.Deliver(refusal("", tag, errMovedAway))
 		}
 	}
-	c.attend()
 }
 
 // depart hands the connection to its new room's worker, once all that the old
@@ -31,8 +36,12 @@ func (c *client) Move(to *dispatch.Room) {
 // can arrive behind the next welcome.
 func (c *client) depart(now transport.Time) (again bool, due transport.Time) {
 	due = c.release(now)
-	// A connection that has just closed has yet to report its tracked sends.
-	if c.conn.Err() != nil || !c.held.empty() || c.teacher.subject != nil || c.conn.Queued() > 0 {
+	switch closed := c.conn.Err() != nil; {
+	case closed && !c.closedInMove:
+		// It goes along for the sake of what is unread, once it has reported its tracked sends.
+		c.closedInMove = true
+		return true, now
+	case !closed && (!c.held.empty() || c.teacher.subject != nil || c.conn.Queued() > 0):
 		return true, min(due, now.Add(moveRecheck))
 	}
 	delete(c.hub.clients, c)

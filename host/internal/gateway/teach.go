@@ -29,6 +29,8 @@ type teacher struct {
 	// known is what the client has acknowledged, and is nil until its first lesson is over.
 	known   *catalog
 	welcome welcomeStage
+	// greeting is the welcome that is owed.
+	greeting []byte
 	// subject is the catalog of the lesson under way, or nil.
 	subject *catalog
 	unsent  []lessonFrame
@@ -88,7 +90,7 @@ func (c *client) teach(subject *catalog, now transport.Time) transport.Time {
 	}
 	if t.welcome == welcomeOwed {
 		t.welcome = welcomeSent
-		frames = append(frames, newLessonFrame(session.Welcome{Account: c.account, Room: c.room.Name}.Append(nil)))
+		frames = append(frames, newLessonFrame(t.greeting))
 	}
 	h.lessonsLeft--
 	t.subject, t.unsent = subject, frames
@@ -122,6 +124,6 @@ func lessonAcked(_ any, conn *transport.Conn) {
 	if t.welcome == welcomeSent {
 		t.welcome = welcomed
 	}
-	*t = teacher{known: t.subject, welcome: t.welcome}
+	*t = teacher{known: t.subject, welcome: t.welcome, greeting: t.greeting}
 	c.attend()
 }

@@ -11,4 +11,7 @@ const (
 	CodeDenied                                          // a plugin turned the player away, or the room's name is not valid
 	CodeReplaced                                        // the account has signed in elsewhere
 	CodeFaulty                                          // the client's messages keep making plugins fail
+	CodeSentOn                                          // the client has had a redirect, and all else that this node had for it
+	CodeNodeAlive                                       // the node that the client has lost is alive, and it should resume
+	CodeSameNode                                        // the same, from that very node: if it cannot resume, it was closed on purpose
 )

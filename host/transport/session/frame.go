@@ -33,6 +33,10 @@ const (
 	prefixMark  // varint
 	prefixInput // varint
 	prefixKey   // field
+
+	KindRedirect // see Redirect; from a client, with no body, that it will send no more
+	KindReturned // a client's frame that the node did not read
+	KindNodes    // see NodesFrame
 )
 
 const (
@@ -55,6 +59,7 @@ type Frame struct {
 	// The rest are sent only if they are set.
 
 	// Mark, on an answer or an echo, is the state that the client must have first.
+	// On a welcome it is all that is in view.
 	Mark uint32
 	// Input numbers a client's message, up to MaxTag, so that state can say which it follows.
 	Input uint64
@@ -67,6 +72,18 @@ func (k Kind) hasType() bool { return k == KindMessage || k == KindCall || k == 
 
 // Append appends the frame. With no Body, that is its header.
 func (f Frame) Append(b []byte) []byte {
+	b = append(f.AppendPrefixes(b), byte(f.Kind))
+	if f.Kind.hasTag() {
+		b = binary.AppendUvarint(b, f.Tag)
+	}
+	if f.Kind.hasType() {
+		b = binary.BigEndian.AppendUint32(b, uint32(f.Type))
+	}
+	return append(b, f.Body...)
+}
+
+// AppendPrefixes appends what comes before the kind.
+func (f Frame) AppendPrefixes(b []byte) []byte {
 	if f.Mark != 0 {
 		b = binary.AppendUvarint(append(b, byte(prefixMark)), uint64(f.Mark))
 	}
@@ -76,14 +93,7 @@ func (f Frame) Append(b []byte) []byte {
 	if f.Key != "" {
 		b = appendFields(append(b, byte(prefixKey)), f.Key)
 	}
-	b = append(b, byte(f.Kind))
-	if f.Kind.hasTag() {
-		b = binary.AppendUvarint(b, f.Tag)
-	}
-	if f.Kind.hasType() {
-		b = binary.BigEndian.AppendUint32(b, uint32(f.Type))
-	}
-	return append(b, f.Body...)
+	return b
 }
 
 // Parse reads an untrusted frame, whose Body aliases b. A kind that it does not

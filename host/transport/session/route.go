@@ -9,7 +9,7 @@ import (
 	"github.com/thwonk-host/thwonk/host/transport"
 )
 
-// TypesLane carries schemas and the welcome, and nothing else. The lanes below
+// TypesLane carries the server's own frames, such as schemas and the welcome. The lanes below
 // it are those that a schema can name, and those above it are free.
 const TypesLane = registry.MaxLane + 1
 

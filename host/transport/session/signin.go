@@ -34,11 +34,18 @@ type SignIn struct {
 	ClientVersion       string
 	Token               string
 	GuestKey, Signature string
+	// A client that comes back by itself gives the Stay of its last welcome, and
+	// WhySent, WhyStopped or WhyLost.
+	Stay, Why string
 }
 
 // Append appends the whole frame.
 func (s SignIn) Append(b []byte) []byte {
-	return appendFields(append(b, byte(KindSignIn), Version), s.Room, s.ClientVersion, s.Token, s.GuestKey, s.Signature)
+	b = appendFields(append(b, byte(KindSignIn), Version), s.Room, s.ClientVersion, s.Token, s.GuestKey, s.Signature)
+	if s.Stay != "" {
+		b = appendFields(b, s.Stay, s.Why)
+	}
+	return b
 }
 
 // ParseSignIn reads the body of a frame. It ignores what follows the fields that it knows.
@@ -49,7 +56,8 @@ func ParseSignIn(body []byte) (s SignIn, err error) {
 	if body[0] != Version {
 		return s, fmt.Errorf("the client speaks session version %d and the server version %d: %w", body[0], Version, ErrVersion)
 	}
-	_, err = readFields(body[1:], &s.Room, &s.ClientVersion, &s.Token, &s.GuestKey, &s.Signature)
+	rest, err := readFields(body[1:], &s.Room, &s.ClientVersion, &s.Token, &s.GuestKey, &s.Signature)
+	s.Stay, s.Why = readOptional(rest)
 	return s, err
 }
 
@@ -72,15 +80,40 @@ func (s SignIn) VerifyGuest(binding [32]byte) (account string, err error) {
 func guestStatement(binding [32]byte) []byte { return append([]byte(guestContext), binding[:]...) }
 
 // Welcome tells a client that it is in its room and knows the types.
-type Welcome struct{ Account, Room string }
+type Welcome struct {
+	Account, Room string
+	// Stay is empty unless the server is a node of a cluster.
+	Stay string
+	// Kept says that the room has come from another node with the player in it.
+	Kept bool
+}
+
+const keptWord = "kept"
 
 // Append appends the whole frame.
 func (w Welcome) Append(b []byte) []byte {
-	return appendFields(append(b, byte(KindWelcome)), w.Account, w.Room)
+	b = appendFields(append(b, byte(KindWelcome)), w.Account, w.Room)
+	switch {
+	case w.Kept:
+		return appendFields(b, w.Stay, keptWord)
+	case w.Stay != "":
+		return appendFields(b, w.Stay, "")
+	}
+	return b
 }
 
 // ParseWelcome reads the body of a frame. It ignores what follows the fields that it knows.
 func ParseWelcome(body []byte) (w Welcome, err error) {
-	_, err = readFields(body, &w.Account, &w.Room)
+	rest, err := readFields(body, &w.Account, &w.Room)
+	stay, seat := readOptional(rest)
+	w.Stay, w.Kept = stay, seat == keptWord
 	return w, err
+}
+
+// readOptional reads the two fields that a cluster adds, if both are there.
+func readOptional(b []byte) (first, second string) {
+	if _, err := readFields(b, &first, &second); err != nil {
+		return "", ""
+	}
+	return first, second
 }

@@ -31,6 +31,8 @@ type Config struct {
 	Proxy bool
 	// Origins has patterns for the other sites whose pages may connect.
 	Origins []string
+	// Trusted, if set, lets in the pages of further origins.
+	Trusted func(origin string) bool
 	// Handler, if set, serves every other path.
 	Handler http.Handler
 	// Impair adds its Latency and Jitter in each direction, for development.

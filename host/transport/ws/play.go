@@ -43,6 +43,9 @@ func (s *Server) play(w http.ResponseWriter, r *http.Request) {
 	if origin, err := url.Parse(r.Header.Get("Origin")); err == nil {
 		options.InsecureSkipVerify = s.local && isLoopback(origin.Host)
 	}
+	if s.config.Trusted != nil && s.config.Trusted(r.Header.Get("Origin")) {
+		options.InsecureSkipVerify = true
+	}
 	socket, err := websocket.Accept(cutAware{w}, r, options)
 	if err != nil {
 		s.config.Log.Debug("a WebSocket was refused", "address", r.RemoteAddr, "cause", err)
