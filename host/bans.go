@@ -15,6 +15,7 @@ import (
 
 	"github.com/thwonk-host/thwonk/host/internal/admin"
 	"github.com/thwonk-host/thwonk/host/internal/datadir"
+	"github.com/thwonk-host/thwonk/host/internal/store"
 )
 
 // maxBans keeps a plugin from growing the list without end.
@@ -33,6 +34,7 @@ type bans struct {
 	changed chan struct{}
 	// saving keeps an older list from being written over a newer one.
 	saving sync.Mutex
+	rules  *rules
 
 	mu        sync.Mutex
 	byAccount map[string]ban
@@ -52,9 +54,6 @@ func readJSON(path string, value any) error {
 
 func (h *Host) openBans() (*bans, error) {
 	b := &bans{path: h.inData(datadir.BansFile), log: h.config.Log, changed: make(chan struct{}, 1), byAccount: map[string]ban{}}
-	if b.path == "" {
-		return b, nil
-	}
 	var saved map[string]ban
 	if err := readJSON(b.path, &saved); err != nil {
 		return nil, err
@@ -87,8 +86,12 @@ func (b *bans) current() map[string]ban {
 func (b *bans) save() error {
 	b.saving.Lock()
 	defer b.saving.Unlock()
-	text, err := json.MarshalIndent(b.current(), "", "  ")
-	if err != nil || b.path == "" {
+	current := b.current()
+	if b.path == "" {
+		return nil
+	}
+	text, err := json.MarshalIndent(current, "", "  ")
+	if err != nil {
 		return err
 	}
 	return datadir.Write(b.path, text)
@@ -101,7 +104,18 @@ func (b *bans) add(account string, entry ban) error {
 		return fmt.Errorf("the list has its limit of %d bans, so the account is only kicked", maxBans)
 	}
 	b.byAccount[account] = entry
+	b.rules.note(store.Rule{Topic: ruleBan, Name: account, Reason: entry.Reason, Until: entry.Until})
 	return nil
+}
+
+// take applies what the cluster says of an account.
+func (b *bans) take(account string, entry ban, holds bool) {
+	b.mu.Lock()
+	if b.byAccount[account] = entry; !holds {
+		delete(b.byAccount, account)
+	}
+	b.mu.Unlock()
+	b.saveSoon()
 }
 
 func (b *bans) Ban(account string, until time.Time, reason string) {
@@ -109,6 +123,10 @@ func (b *bans) Ban(account string, until time.Time, reason string) {
 		b.log.Error("a ban was not kept", "account", account, "error", err)
 		return
 	}
+	b.saveSoon()
+}
+
+func (b *bans) saveSoon() {
 	select {
 	case b.changed <- struct{}{}:
 	default:
@@ -118,6 +136,9 @@ func (b *bans) Ban(account string, until time.Time, reason string) {
 func (b *bans) Set(entry admin.Ban) error {
 	if err := b.add(entry.Account, ban{entry.Until, entry.Reason}); err != nil {
 		return err
+	}
+	if b.rules != nil {
+		return b.rules.spread()
 	}
 	if err := b.save(); err != nil {
 		return fmt.Errorf("it is done, but will not outlast a restart: %w", err)

@@ -41,6 +41,7 @@ type Host struct {
 	loader      *loader.Loader
 	store       *store.Store
 	bans        *bans
+	rules       *rules
 	// pausing is held while a pause is made and saved.
 	pausing sync.Mutex
 	// gateway is nil if no clients are served.
@@ -75,7 +76,7 @@ func New(config Config) (*Host, error) {
 	config.Log = cmp.Or(config.Log, slog.Default())
 	h := &Host{config: config, closed: make(chan struct{})}
 	for _, start := range []func() error{
-		h.claimData, h.openStore, h.joinCluster, h.readTokenSecret, h.loadPlugins, h.outlastClients, h.serveClients, h.serveAdmin, h.startNode, h.announce,
+		h.claimData, h.openStore, h.joinCluster, h.readTokenSecret, h.loadPlugins, h.outlastClients, h.serveClients, h.serveAdmin, h.admitNode, h.announce,
 	} {
 		if err := start(); err != nil {
 			h.Close()
@@ -208,7 +209,7 @@ func (h *Host) loadPlugins() error {
 	if err := h.restorePauses(); err != nil {
 		return err
 	}
-	h.loader, err = loader.Load(loader.Config{
+	h.loader, err = h.openLoader(loader.Config{
 		Dir: c.Plugins, LastGoodDir: h.inData(datadir.LastGoodDir), MaxFileBytes: c.Limits.moduleBytes(),
 		Native: c.Native, NativeSettings: c.NativeSettings, Order: c.Order, Engine: h.engine, Sandbox: box, Log: c.Log,
 	})
@@ -223,6 +224,18 @@ func (h *Host) loadPlugins() error {
 	h.onClose(stop)
 	return nil
 }
+
+// clusterPluginsDir is the entry of a node's data folder that has a copy of the files that run.
+const clusterPluginsDir = "cluster-plugins"
+
+func (h *Host) openLoader(config loader.Config) (*loader.Loader, error) {
+	if h.node == nil {
+		return loader.Load(config)
+	}
+	return loader.Join(config, loader.ClusterConfig{Node: h.node, Store: h.store, CopyDir: h.inData(clusterPluginsDir)})
+}
+
+func (h *Host) admitNode() error { return h.loader.Admit(h.startNode) }
 
 // dialAddress names loopback for a listener on every network.
 func dialAddress(bound *net.TCPAddr) string {

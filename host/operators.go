@@ -61,28 +61,17 @@ func (h *Host) outlastClients() error {
 }
 
 func (h *Host) serveAdmin() error {
-	if h.config.Admin == "" {
+	// A node with no admin address still answers the others' consoles.
+	if h.config.Admin == "" && h.node == nil {
 		return nil
 	}
-	address, err := bindAddress("admin", h.config.Admin)
-	if err != nil {
-		return err
-	}
-	service, err := h.secret(serviceTokenFile)
-	if err != nil {
-		return err
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return fmt.Errorf("listening for operators: %w", err)
-	}
-	h.info.Admin, h.info.Token = "http://"+dialAddress(listener.Addr().(*net.TCPAddr)), datadir.NewSecret()
 	api := admin.New(admin.Config{
-		Tokens: admin.Tokens{Operator: h.info.Token, Service: service},
-		Server: h, Engine: h.engine, Loader: h.loader, Bans: h.bans, Gateway: h.gateway, URL: h.info.URL, Log: h.config.Log,
+		Server: h, Engine: h.engine, Loader: h.loader, Bans: h.bans, Gateway: h.gateway, Node: h.node,
+		URL: h.info.URL, Version: Version(), Log: h.config.Log,
 	})
 	ctx, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup
+	running.Go(func() { api.KeepHistory(ctx) })
 	server := &http.Server{
 		Handler:     api,
 		BaseContext: func(net.Listener) context.Context { return ctx },
@@ -99,16 +88,34 @@ func (h *Host) serveAdmin() error {
 		IdleTimeout:       adminIdleTimeout,
 		ErrorLog:          slog.NewLogLogger(h.config.Log.Handler(), slog.LevelWarn),
 	}
-	running.Go(func() { api.KeepHistory(ctx) })
+	h.stopAdmin = func() {
+		_ = server.Close()
+		stop()
+		h.loader.Withdraw()
+		api.Close()
+		running.Wait()
+	}
+	if h.config.Admin == "" {
+		return nil
+	}
+	address, err := bindAddress("admin", h.config.Admin)
+	if err != nil {
+		return err
+	}
+	service, err := h.secret(serviceTokenFile)
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("listening for operators: %w", err)
+	}
+	h.info.Admin, h.info.Token = "http://"+dialAddress(listener.Addr().(*net.TCPAddr)), datadir.NewSecret()
+	api.Tokens = admin.Tokens{Operator: h.info.Token, Service: service}
 	running.Go(func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			h.config.Log.Error("the admin API has stopped", "error", err)
 		}
 	})
-	h.stopAdmin = func() {
-		_ = server.Close()
-		stop()
-		running.Wait()
-	}
 	return nil
 }

@@ -70,7 +70,7 @@ func newConsoleCommand() *cobra.Command {
 
 func operatorCommands() []*cobra.Command {
 	return []*cobra.Command{
-		newConsoleCommand(), newPluginsCommand(), newRoomsCommand(), newPlayersCommand(), newObjectsCommand(), newTraceCommand(),
+		newConsoleCommand(), newNodesCommand(), newPluginsCommand(), newRoomsCommand(), newPlayersCommand(), newObjectsCommand(), newTraceCommand(),
 		newEmitCommand(), newTokenCommand(), newServiceTokenCommand(),
 		newBackupCommand(), newExportCommand(), newEraseCommand(),
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,7 +31,9 @@ const (
 // operator is how a command reaches a server's admin API, and prints what it says.
 type operator struct {
 	data, admin string
-	json        bool
+	// node, if a command takes it, is the one of a cluster whose own view is wanted.
+	node string
+	json bool
 }
 
 // operatorFlags gives a command and those below it the flags that all of them share.
@@ -41,6 +44,11 @@ func operatorFlags(cmd *cobra.Command) *operator {
 	flags.BoolVar(&op.json, "json", false, "print JSON")
 	cmd.MarkFlagsMutuallyExclusive("data", "admin")
 	return op
+}
+
+// nodeFlag is for a command that shows what one node sees.
+func (op *operator) nodeFlag(cmd *cobra.Command, usage string) {
+	cmd.Flags().StringVar(&op.node, "node", "", "in a cluster, "+usage+" the node of this `name`")
 }
 
 // find returns the API's address and its token.
@@ -84,6 +92,11 @@ func (op *operator) open(ctx context.Context, method, path string, body io.Reade
 	if err != nil {
 		return nil, err
 	}
+	if op.node != "" {
+		query := request.URL.Query()
+		query.Set("node", op.node)
+		request.URL.RawQuery = query.Encode()
+	}
 	request.Header.Set("Authorization", "Bearer "+token)
 	if method == http.MethodPut {
 		// A refusal could be lost if it came while the body was still being sent.
@@ -122,31 +135,28 @@ func (op *operator) call(ctx context.Context, method, path string, body io.Reade
 	return answer, nil
 }
 
-// callAdmin calls the admin API of the server on a data folder.
-func callAdmin(ctx context.Context, data, method, path string, result *json.RawMessage) (err error) {
-	*result, err = (&operator{data: data}).call(ctx, method, path, nil)
-	return err
-}
-
-// list returns, as one array, every page of /api/rooms, /api/players or /api/bans.
-func (op *operator) list(ctx context.Context, what string, query url.Values) (json.RawMessage, error) {
+// list returns, as one array, every page of /api/rooms, /api/players or /api/bans,
+// and the nodes whose rows are missing from it.
+func (op *operator) list(ctx context.Context, what string, query url.Values) (list json.RawMessage, silent []string, err error) {
 	all := []json.RawMessage{}
 	query.Set("limit", strconv.Itoa(rowsPerRequest))
 	for {
 		query.Set("offset", strconv.Itoa(len(all)))
 		answer, err := op.call(ctx, http.MethodGet, "/api/"+what+"?"+query.Encode(), nil)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		var (
 			page map[string]json.RawMessage
 			rows []json.RawMessage
+			told struct{ Silent []string }
 		)
-		if err := errors.Join(json.Unmarshal(answer, &page), json.Unmarshal(page[what], &rows)); err != nil {
-			return nil, err
+		if err := errors.Join(json.Unmarshal(answer, &page), json.Unmarshal(page[what], &rows), json.Unmarshal(answer, &told)); err != nil {
+			return nil, nil, err
 		}
-		if all = append(all, rows...); len(rows) < rowsPerRequest {
-			return json.Marshal(all)
+		if all, silent = append(all, rows...), append(silent, told.Silent...); len(rows) < rowsPerRequest {
+			list, err = json.Marshal(all)
+			return list, slices.Compact(slices.Sorted(slices.Values(silent))), err
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,11 +22,14 @@ func listCommand[T any](cmd *cobra.Command, op *operator, query func() url.Value
 		if len(args) > 0 {
 			values.Set("q", args[0])
 		}
-		answer, err := op.list(cmd.Context(), cmd.Name(), values)
-		if err != nil {
-			return err
+		answer, silent, err := op.list(cmd.Context(), cmd.Name(), values)
+		if err == nil {
+			err = show(cmd, op, answer, words)
 		}
-		return show(cmd, op, answer, words)
+		if err == nil && len(silent) > 0 {
+			err = fmt.Errorf("the list is not whole, since no answer came from %s", oneLine(strings.Join(silent, ", ")))
+		}
+		return err
 	}
 	return cmd
 }
@@ -34,11 +38,14 @@ func noFilter() url.Values { return url.Values{} }
 
 func newRoomsCommand() *cobra.Command {
 	type room struct {
+		onNode
 		Name          string
 		Players, Size int
 	}
 	cmd := &cobra.Command{Use: "rooms [TEXT]", Short: "List a running server's open rooms, or those with TEXT in their names"}
-	return listCommand(cmd, operatorFlags(cmd), noFilter, tabulate("ROOM\tPLAYERS", func(r room) []any {
+	op := operatorFlags(cmd)
+	op.nodeFlag(cmd, "list only those on")
+	return listCommand(cmd, op, noFilter, tabulateWithNodes("ROOM\tPLAYERS", func(r room) []any {
 		if r.Size > 0 {
 			return []any{r.Name, fmt.Sprint(r.Players, " of ", r.Size)}
 		}
@@ -53,6 +60,7 @@ type banRow struct {
 
 func newPlayersCommand() *cobra.Command {
 	type player struct {
+		onNode
 		Account, Room, Transport, Address string
 		RTT                               float64 `json:"rtt_ms"`
 		Loss                              float64
@@ -60,11 +68,12 @@ func newPlayersCommand() *cobra.Command {
 	}
 	cmd := &cobra.Command{Use: "players", Short: "List, kick and ban a running server's players"}
 	op := operatorFlags(cmd)
+	op.nodeFlag(cmd, "list only those on")
 	// The text is a flag, so that a mistyped verb is an error and not a search.
 	text := cmd.Flags().String("name", "", "list only accounts with this `text` in their names")
 	room := cmd.Flags().String("room", "", "list only those in the room of this `name`")
 	listCommand(cmd, op, func() url.Values { return url.Values{"room": {*room}, "q": {*text}} },
-		tabulate("ACCOUNT\tROOM\tTRANSPORT\tADDRESS\tROUND TRIP\tLOSS", func(p player) []any {
+		tabulateWithNodes("ACCOUNT\tROOM\tTRANSPORT\tADDRESS\tROUND TRIP\tLOSS", func(p player) []any {
 			loss := strconv.FormatFloat(100*p.Loss, 'f', 1, 64) + "%"
 			if p.LinkLost {
 				loss = "link lost"

@@ -17,11 +17,11 @@ import (
 )
 
 type pluginRow struct {
-	File, Name, Version, State, Problem string
-	Paused                              bool
-	Calls, Faults                       uint64
-	TimeMS                              float64 `json:"time_ms"`
-	MemoryBytes                         float64 `json:"memory_bytes"`
+	File, Name, Version, State, Problem, Difference string
+	Paused                                          bool
+	Calls, Faults                                   uint64
+	TimeMS                                          float64 `json:"time_ms"`
+	MemoryBytes                                     float64 `json:"memory_bytes"`
 }
 
 func (p pluginRow) state() string {
@@ -32,7 +32,7 @@ func (p pluginRow) state() string {
 }
 
 func sayPluginState(out io.Writer, p pluginRow) {
-	fmt.Fprintln(out, oneLine(strings.TrimSpace(p.Name+" "+p.Version)), "is", oneLine(p.state()))
+	fmt.Fprintln(out, oneLine(strings.TrimSpace(cmp.Or(p.Name, p.File)+" "+p.Version)), "is", oneLine(p.state()))
 }
 
 func pluginPath(name string) string { return "/api/plugins/" + url.PathEscape(name) }
@@ -48,13 +48,14 @@ var onePlugin = cobra.MatchAll(cobra.ExactArgs(1), func(_ *cobra.Command, args [
 func newPluginsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "plugins", Short: "List, upload, pause and roll back a running server's plugins", Args: cobra.NoArgs}
 	op := operatorFlags(cmd)
+	op.nodeFlag(cmd, "show the figures of")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		answer, err := op.call(cmd.Context(), http.MethodGet, "/api/plugins", nil)
 		if err != nil {
 			return err
 		}
 		return show(cmd, op, answer, tabulate("FILE\tNAME\tVERSION\tSTATE\tCALLS\tTIME\tMEMORY\tFAULTS\tPROBLEM", func(p pluginRow) []any {
-			return []any{p.File, p.Name, p.Version, p.state(), p.Calls, inMilliseconds(p.TimeMS), inBytes(p.MemoryBytes), p.Faults, p.Problem}
+			return []any{p.File, p.Name, p.Version, p.state(), p.Calls, inMilliseconds(p.TimeMS), inBytes(p.MemoryBytes), p.Faults, cmp.Or(p.Problem, p.Difference)}
 		}))
 	}
 	cmd.AddCommand(
@@ -62,13 +63,19 @@ func newPluginsCommand() *cobra.Command {
 		pluginChange(op, "pause", "Stop calling a plugin; its guards veto meanwhile"),
 		pluginChange(op, "resume", "End a plugin's pause"),
 		pluginChange(op, "rollback", "Go back to the version that ran before; a second rollback undoes the first"),
+		pluginChange(op, "adopt", "In a cluster, roll out a file and its settings as this node's folder has them"),
+		pluginChange(op, "remove", "In a cluster, unload a file on every node"),
 	)
 	return cmd
 }
 
 func pluginChange(op *operator, verb, short string) *cobra.Command {
 	return &cobra.Command{Use: verb + " PLUGIN", Short: short, Args: onePlugin, RunE: func(cmd *cobra.Command, args []string) error {
-		answer, err := op.call(cmd.Context(), http.MethodPost, pluginPath(args[0])+"/"+verb, nil)
+		method, path := http.MethodPost, pluginPath(args[0])+"/"+verb
+		if verb == "remove" {
+			method, path = http.MethodDelete, pluginPath(args[0])
+		}
+		answer, err := op.call(cmd.Context(), method, path, nil)
 		if err != nil {
 			return err
 		}
@@ -100,6 +107,7 @@ type faultRow struct {
 
 func newFaultsCommand(op *operator) *cobra.Command {
 	cmd := &cobra.Command{Use: "faults PLUGIN", Short: "Show a plugin's last faults with their traces, newest first", Args: onePlugin}
+	op.nodeFlag(cmd, "show those on")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		answer, err := op.call(cmd.Context(), http.MethodGet, pluginPath(args[0]), nil)
 		if err != nil {

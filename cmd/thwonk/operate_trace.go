@@ -30,6 +30,7 @@ func newTraceCommand() *cobra.Command {
 whole schema. thwonk.Tick is left out unless it is named.`,
 	}
 	op := operatorFlags(cmd)
+	op.nodeFlag(cmd, "trace")
 	room := cmd.Flags().String("room", "", "only in the room of this `name`")
 	account := cmd.Flags().String("account", "", "only from, for or about the account of this `name`")
 	plugin := cmd.Flags().String("plugin", "", "only what the plugin of this `name` sends or hears")

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -38,13 +37,14 @@ func newEraseCommand() *cobra.Command {
 
 func accountCommand(name, short, method string) *cobra.Command {
 	cmd := &cobra.Command{Use: name + " ACCOUNT", Short: short, Args: cobra.ExactArgs(1)}
-	data := dataFlag(cmd)
+	op := operatorFlags(cmd)
+	cmd.Flag("json").Usage = "print JSON, as it always does"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		var result json.RawMessage
-		if err := callAdmin(cmd.Context(), *data, method, "/api/account?name="+url.QueryEscape(args[0]), &result); err != nil {
+		result, err := op.call(cmd.Context(), method, "/api/account?name="+url.QueryEscape(args[0]), nil)
+		if err != nil {
 			return err
 		}
-		_, err := fmt.Fprintln(cmd.OutOrStdout(), string(result))
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", printableJSON(result))
 		return err
 	}
 	return cmd

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host"
 	"github.com/thwonk-host/thwonk/host/transport"
 	"github.com/thwonk-host/thwonk/host/transport/session"
 )
@@ -27,18 +28,16 @@ type versions struct {
 
 func ownVersions() versions {
 	v := versions{
-		Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
+		Version: host.Version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
 		ABI: abi.Version, Transport: transport.Version, Session: session.Version,
 	}
 	if build, ok := debug.ReadBuildInfo(); ok {
-		v.Version = build.Main.Version
 		for _, setting := range build.Settings {
 			if setting.Key == "vcs.revision" {
 				v.Commit = setting.Value
 			}
 		}
 	}
-	v.Version = cmp.Or(v.Version, "(devel)")
 	return v
 }
 

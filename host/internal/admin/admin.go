@@ -1,7 +1,7 @@
 // Package admin serves the operator's address: the HTTP API that docs/admin.md
 // describes, the console, metrics and profiles.
 //
-// It imports abi, console, dispatch, gateway, loader, registry, transport and lines.
+// It imports abi, cluster, console, dispatch, gateway, loader, registry, transport and lines.
 package admin
 
 import (
@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/thwonk-host/thwonk/host/internal/admin/console"
+	"github.com/thwonk-host/thwonk/host/internal/cluster"
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/internal/gateway"
 	"github.com/thwonk-host/thwonk/host/internal/loader"
@@ -39,6 +40,9 @@ type Config struct {
 	// Gateway is nil if no clients are served, and URL is what they dial.
 	Gateway *gateway.Gateway
 	URL     string
+	// Node is nil unless the server is one of a cluster.
+	Node    *cluster.Node
+	Version string
 	Log     *slog.Logger
 }
 
@@ -49,29 +53,34 @@ type API struct {
 	// open needs no token, and hands the rest to guarded.
 	open, guarded *http.ServeMux
 	history       history
+	relay         relay
 }
 
-// New returns the API.
+// New returns the API. A node must not have started yet. Close comes last.
 func New(config Config) *API {
 	a := &API{Config: config, started: time.Now(), open: http.NewServeMux(), guarded: http.NewServeMux()}
+	a.openRelay()
 	for route, handle := range map[string]endpoint{
-		"GET /api/overview":                   a.overview,
-		"GET /api/history":                    a.samples,
-		"GET /api/health":                     a.health,
-		"GET /api/plugins":                    a.plugins,
-		"GET /api/plugins/{plugin}":           a.plugin,
+		"GET /api/overview":                   a.onAnyNode("overview"),
+		"GET /api/history":                    a.onAnyNode("history"),
+		"GET /api/health":                     a.onAnyNode("health"),
+		"GET /api/plugins":                    a.onAnyNode("plugins"),
+		"GET /api/plugins/{plugin}":           a.onAnyNode("plugin"),
 		"PUT /api/plugins/{file}":             a.upload,
 		"POST /api/plugins/{plugin}/rollback": a.rollBack,
 		"POST /api/plugins/{plugin}/pause":    a.pause(true),
 		"POST /api/plugins/{plugin}/resume":   a.pause(false),
-		"GET /api/types":                      a.types,
+		"DELETE /api/plugins/{plugin}":        a.remove,
+		"POST /api/plugins/{plugin}/adopt":    a.adopt,
+		"GET /api/nodes":                      a.nodes,
+		"GET /api/types":                      a.onAnyNode("types"),
 		"GET /api/rooms":                      a.rooms,
 		"GET /api/players":                    a.players,
 		"GET /api/bans":                       a.bans,
 		"POST /api/kick":                      a.kick,
 		"POST /api/ban":                       a.ban,
 		"POST /api/unban":                     a.unban,
-		"GET /api/objects":                    a.objects,
+		"GET /api/objects":                    a.objectsAnywhere,
 		"GET /api/account":                    a.export,
 		"DELETE /api/account":                 a.erase,
 	} {

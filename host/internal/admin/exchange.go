@@ -37,21 +37,24 @@ func fail(status int, format string, args ...any) error {
 	return failure{fmt.Errorf(format, args...), status}
 }
 
-func refuse(w http.ResponseWriter, err error) {
-	status := http.StatusServiceUnavailable
+func statusOf(err error) int {
 	switch known, ok := errors.AsType[failure](err); {
 	case ok:
-		status = known.status
+		return known.status
 	case errors.Is(err, dispatch.ErrBadName):
-		status = http.StatusBadRequest
+		return http.StatusBadRequest
 	case errors.Is(err, dispatch.ErrNotOpen):
-		status = http.StatusNotFound
+		return http.StatusNotFound
 	case errors.Is(err, loader.ErrRefused):
-		status = http.StatusConflict
+		return http.StatusConflict
 	}
+	return http.StatusServiceUnavailable
+}
+
+func refuse(w http.ResponseWriter, err error) {
 	// Otherwise the answer would wait for the end of a body that is streamed.
 	w.Header().Set("Connection", "close")
-	respond(w, status, map[string]string{"error": err.Error()})
+	respond(w, statusOf(err), map[string]string{"error": err.Error()})
 }
 
 func respond(w http.ResponseWriter, status int, body any) {

@@ -69,7 +69,9 @@ func (a *API) kick(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !a.Engine.Online(e.Account) {
+	if online, err := a.onlineAnywhere(r.Context(), e.Account); err != nil {
+		return nil, err
+	} else if !online {
 		return nil, fail(http.StatusNotFound, "%q is not connected", e.Account)
 	}
 	a.Engine.Kick(e.Account, cmp.Or(e.Reason, "the operator has disconnected you"))

@@ -57,6 +57,15 @@ func (h *history) after(number int) []sample {
 	return append([]sample{}, h.samples[len(h.samples)-wanted:]...)
 }
 
+func (h *history) latest() (s sample) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(h.samples) > 0 {
+		s = h.samples[len(h.samples)-1]
+	}
+	return s
+}
+
 // reading is the running totals at one time.
 type reading struct {
 	*dispatch.Stats

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/thwonk-host/thwonk/host/internal/cluster"
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/transport"
 )
@@ -89,6 +90,10 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	s.workers(now.Stats)
 	s.network(now)
+	if c.Node != nil {
+		generation, _ := c.Loader.Generation()
+		s.cluster(c.Node, generation)
+	}
 	for _, p := range report.Plugins {
 		s.plugin(p)
 	}
@@ -122,6 +127,25 @@ func (s scrape) network(now reading) {
 	for reason, count := range now.Drops {
 		s.counter("drops", "Packets and messages that the transport has dropped.", count, "reason", transport.DropReason(reason).String())
 	}
+}
+
+func (s scrape) cluster(node *cluster.Node, generation uint64) {
+	states := map[string]int{"starting": 0, "serving": 0, "draining": 0, "late": 0}
+	for _, peer := range node.Peers() {
+		states[stateOf(peer)]++
+	}
+	for state, count := range states {
+		s.gauge("cluster_nodes", "Nodes that this one knows of, itself included.", count, "state", state)
+	}
+	s.flag("cluster_nats_connected", "Whether the node can reach NATS.", node.Connected())
+	s.gauge("cluster_plugin_generation", "The number of the set of plugins that the node runs.", int(generation))
+	s.gauge("cluster_queued_bytes", "Messages that no owner has taken yet.", int(node.QueuedBytes()))
+	traffic := node.Traffic()
+	s.counter("cluster_sent_messages", "Messages that have crossed to other nodes.", traffic.Items)
+	s.counter("cluster_nats_requests", "Requests to NATS, repeats included.", traffic.Requests)
+	s.counter("cluster_sent_bytes", "Bytes in those requests.", traffic.Bytes)
+	s.counter("cluster_lookups", "Readings of owners from PostgreSQL.", traffic.Lookups)
+	s.counter("cluster_trades", "Transactions that changed owners or took messages over.", traffic.Trades)
 }
 
 func (s scrape) plugin(p dispatch.PluginReport) {

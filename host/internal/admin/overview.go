@@ -2,7 +2,6 @@ package admin
 
 import (
 	"net/http"
-	"runtime/debug"
 	"time"
 )
 
@@ -12,12 +11,12 @@ func (a *API) overview(r *http.Request) (any, error) {
 		return nil, err
 	}
 	overview := map[string]any{
-		"version": "", "started": a.started, "uptime_ms": milliseconds(time.Since(a.started)), "url": a.URL, "ready": true,
+		"version": a.Version, "started": a.started, "uptime_ms": milliseconds(time.Since(a.started)), "url": a.URL, "ready": true,
 		"workers": len(stats.Busy), "tick_rate": time.Second / stats.TickPeriod,
 		"plugins": len(a.Engine.Build().Plugins()), "rooms": stats.Rooms, "players": stats.Players,
 	}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		overview["version"] = build.Main.Version
+	if a.Node != nil {
+		overview["cluster"] = a.wholeCluster(stats)
 	}
 	if err := a.Server.Ready(); err != nil {
 		overview["ready"], overview["problem"] = false, err.Error()

@@ -142,6 +142,30 @@ func (a *API) rollBack(r *http.Request) (any, error) {
 	return a.findPlugin(r, entry.File)
 }
 
+func (a *API) adopt(r *http.Request) (any, error) {
+	entry, err := a.findPlugin(r, r.PathValue("plugin"))
+	if err == nil {
+		err = a.Loader.Adopt(entry.File)
+	}
+	if err != nil {
+		return nil, err
+	}
+	a.Log.Info("the operator rolled out a file of the plugins folder", "file", entry.File)
+	return a.findPlugin(r, entry.File)
+}
+
+func (a *API) remove(r *http.Request) (any, error) {
+	entry, err := a.findPlugin(r, r.PathValue("plugin"))
+	if err == nil {
+		err = a.Loader.Remove(entry.File)
+	}
+	if err != nil {
+		return nil, err
+	}
+	a.Log.Info("the operator removed a file", "file", entry.File)
+	return pluginEntry{Status: loader.Status{File: entry.File, Name: entry.Name, State: "absent"}}, nil
+}
+
 func (a *API) pause(paused bool) endpoint {
 	return func(r *http.Request) (any, error) {
 		name := r.PathValue("plugin")

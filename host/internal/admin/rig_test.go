@@ -32,12 +32,17 @@ type server struct {
 }
 
 func serve(t testing.TB, config host.Config) *server {
+	s := prepare(t, config)
+	s.start()
+	return s
+}
+
+func prepare(t testing.TB, config host.Config) *server {
 	s := &server{TB: t, config: config}
 	s.config.Plugins, s.config.Data, s.config.Listen, s.config.Admin = t.TempDir(), t.TempDir(), ":0", ":0"
 	// A loaded machine must not make a fault.
 	s.config.Limits.DeadlineMS, s.config.Limits.StartDeadlineMS = 60_000, 600_000
 	s.config.Log = slog.New(slog.NewTextHandler(s, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	s.start()
 	return s
 }
 

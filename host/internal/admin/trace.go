@@ -1,6 +1,8 @@
 package admin
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -14,6 +16,9 @@ import (
 const (
 	// traceHeartbeat keeps a proxy from closing a quiet trace.
 	traceHeartbeat = 15 * time.Second
+	// traceWait is the longest that one reading of a trace waits for a message.
+	traceWait     = time.Second
+	droppedFormat = "{\"dropped\":%d}\n"
 	// traceBatch is the most events between two counts of what was dropped.
 	traceBatch = 256
 	// maxTracedTypes bounds what a worker compares each message with.
@@ -94,34 +99,59 @@ func (a *API) startTrace(r *http.Request) (*dispatch.Trace, error) {
 	return a.Engine.Trace(filter)
 }
 
-func (a *API) trace(w http.ResponseWriter, r *http.Request) {
+// feed is a trace on this node or another.
+type feed struct {
+	// next returns some lines, or none if a while has passed without any.
+	next  func(context.Context) ([]byte, error)
+	close func()
+}
+
+func (a *API) ownFeed(r *http.Request) (feed, error) {
 	trace, err := a.startTrace(r)
 	if err != nil {
-		refuse(w, err)
-		return
+		return feed{}, err
 	}
-	defer trace.Close()
-	w.Header().Set("Content-Type", "application/x-ndjson")
-	control, out, heartbeat := http.NewResponseController(w), json.NewEncoder(w), time.NewTicker(traceHeartbeat)
-	defer heartbeat.Stop()
-	for due := true; err == nil; {
-		if dropped := trace.Dropped(); dropped > 0 || due {
-			// Flush reports a failed write too.
-			_, _ = fmt.Fprintf(w, "{\"dropped\":%d}\n", dropped)
-		}
-		if due = false; control.Flush() != nil {
-			return
-		}
+	next := func(ctx context.Context) ([]byte, error) {
+		var lines bytes.Buffer
+		var err error
 		select {
-		case <-r.Context().Done():
-			return
-		case <-heartbeat.C:
-			due = true
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(traceWait):
 		case event := <-trace.Events():
+			out := json.NewEncoder(&lines)
 			err = out.Encode(describeEvent(event))
 			for n := min(len(trace.Events()), traceBatch); n > 0 && err == nil; n-- {
 				err = out.Encode(describeEvent(<-trace.Events()))
 			}
+		}
+		if dropped := trace.Dropped(); dropped > 0 {
+			fmt.Fprintf(&lines, droppedFormat, dropped)
+		}
+		return lines.Bytes(), err
+	}
+	return feed{next, trace.Close}, nil
+}
+
+func (a *API) trace(w http.ResponseWriter, r *http.Request) {
+	trace, err := a.feedAnywhere(r)
+	if err != nil {
+		refuse(w, err)
+		return
+	}
+	defer trace.close()
+	w.Header().Set("Content-Type", "application/x-ndjson")
+	control := http.NewResponseController(w)
+	var (
+		lines []byte
+		beat  time.Time
+	)
+	for ; err == nil; lines, err = trace.next(r.Context()) {
+		if time.Since(beat) >= traceHeartbeat-traceWait {
+			lines, beat = fmt.Appendf(lines, droppedFormat, 0), time.Now()
+		}
+		if _, err := w.Write(lines); err != nil || control.Flush() != nil {
+			return
 		}
 	}
 }

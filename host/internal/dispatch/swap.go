@@ -70,6 +70,18 @@ func (e *Engine) Install(build *Build) (pause time.Duration, err error) {
 	return pause, nil
 }
 
+// Try starts the instances that build lacks and closes them again, to learn
+// whether Install would fail. It changes nothing.
+func (e *Engine) Try(build *Build) error {
+	e.installing.Lock()
+	defer e.installing.Unlock()
+	next, err := e.prepare(build)
+	if err == nil {
+		next.closeInstances(e.latest.Load())
+	}
+	return err
+}
+
 // prepare starts the instances that the latest build does not have.
 func (e *Engine) prepare(build *Build) (_ *swap, err error) {
 	old := e.latest.Load()

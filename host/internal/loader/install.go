@@ -22,10 +22,18 @@ type Status struct {
 	Problem string `json:"problem,omitempty"`
 	// CanRollBack says that an earlier version is kept.
 	CanRollBack bool `json:"can_roll_back"`
+	// Difference says how a node's own folder differs from what its cluster runs.
+	// A file that only the folder has is "unused".
+	Difference string `json:"difference,omitempty"`
 }
 
 // Status describes every file. It may be called from any goroutine.
-func (l *Loader) Status() []Status { return *l.status.Load() }
+func (l *Loader) Status() []Status {
+	if l.fleet != nil {
+		return l.fleet.status()
+	}
+	return *l.status.Load()
+}
 
 // reconcile runs what the sources now hold.
 func (l *Loader) reconcile() {
@@ -36,10 +44,9 @@ func (l *Loader) reconcile() {
 // install carries out a plan. If a version fails to start, it is ruled out and
 // install returns false, for the caller to plan again.
 func (l *Loader) install(p *plan) (done bool) {
-	sources := l.sorted()
 	var pause time.Duration
 	l.retry = false
-	if p.build != nil && slices.ContainsFunc(sources, func(s *source) bool { return p.chosen[s] != s.running }) {
+	if l.changedBy(p) {
 		var err error
 		pause, err = l.Engine.Install(p.build)
 		if failure, ok := errors.AsType[*dispatch.StartError](err); ok {
@@ -49,8 +56,18 @@ func (l *Loader) install(p *plan) (done bool) {
 			l.putOff(p, err)
 		}
 	}
+	l.settle(p, pause)
+	return true
+}
+
+func (l *Loader) changedBy(p *plan) bool {
+	return p.build != nil && slices.ContainsFunc(l.sorted(), func(s *source) bool { return p.chosen[s] != s.running })
+}
+
+// settle records what came of a plan.
+func (l *Loader) settle(p *plan, pause time.Duration) {
 	statuses := []Status{}
-	for _, s := range sources {
+	for _, s := range l.sorted() {
 		if p.build != nil {
 			l.promote(s, p.chosen[s], pause)
 		}
@@ -66,7 +83,6 @@ func (l *Loader) install(p *plan) (done bool) {
 		statuses = append(statuses, l.describe(s, p))
 	}
 	l.status.Store(&statuses)
-	return true
 }
 
 // putOff leaves everything as it runs, and has the changes tried again: the

@@ -1,7 +1,9 @@
 // Package loader keeps an engine's plugins in step with a folder. It compiles
 // and checks off the workers, and whatever fails leaves the old version running.
+// On a node of a cluster it keeps them in step with the cluster's set instead;
+// fleet.go says how.
 //
-// It imports abi, registry, datadir, dispatch and sandbox.
+// It imports abi, registry, cluster, datadir, dispatch, sandbox and store.
 package loader
 
 import (
@@ -53,12 +55,32 @@ type Loader struct {
 	status atomic.Pointer[[]Status]
 	// recalled stands in for the engine's types during a rollback.
 	recalled *registry.Registry
+	// fleet is nil unless the server is a node. Its folder is then followed by a
+	// second Loader, which readsOnly and compiles nothing.
+	fleet     *fleet
+	readsOnly bool
 }
 
 // Load loads the folder as it stands. A file that cannot run falls back to its
 // last good copy. If it has none Load fails, since a server must not start
 // without a guard that its operator believes is there.
 func Load(config Config) (*Loader, error) {
+	l, err := withNatives(config)
+	if err != nil {
+		return nil, err
+	}
+	if l.Dir != "" {
+		if _, err := l.scan(nil); err != nil {
+			return nil, fmt.Errorf("the plugins folder: %w", err)
+		}
+	}
+	if err := l.start(); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+func withNatives(config Config) (*Loader, error) {
 	l := &Loader{Config: config, sources: map[string]*source{}}
 	for i, program := range l.Native {
 		name := fmt.Sprintf("native plugin %d", i+1)
@@ -68,14 +90,6 @@ func Load(config Config) (*Loader, error) {
 		}
 		plugin.Settings = []byte(l.NativeSettings[plugin.Name])
 		l.sources[name] = &source{name: name, native: true, latest: &version{plugin: plugin, schema: plugin.Schema}}
-	}
-	if l.Dir != "" {
-		if _, err := l.scan(nil); err != nil {
-			return nil, fmt.Errorf("the plugins folder: %w", err)
-		}
-	}
-	if err := l.start(); err != nil {
-		return nil, err
 	}
 	return l, nil
 }

@@ -172,7 +172,9 @@ func (l *Loader) read(s *source, stats [2]fs.FileInfo) bool {
 		s.latest.close()
 	}
 	s.hash, s.latest, s.broken = hash, nil, err
-	if err == nil {
+	if err == nil && l.readsOnly {
+		s.latest = &version{files: content}
+	} else if err == nil {
 		s.latest, s.broken = l.compile(path, content)
 	}
 	return true
@@ -193,9 +195,13 @@ func ReadFile(path string, limit int) ([]byte, error) {
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
 	if len(content) > limit {
-		return nil, fmt.Errorf("the file is over %d bytes: shrink it or, for a plugin, raise limits.module_mib", limit)
+		return nil, tooLarge(limit)
 	}
 	return content, err
+}
+
+func tooLarge(limit int) error {
+	return fmt.Errorf("the file is over %d bytes: shrink it or, for a plugin, raise limits.module_mib", limit)
 }
 
 func (l *Loader) compile(path string, content *files) (*version, error) {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -35,12 +37,12 @@ func (l *Loader) Upload(name string, code []byte) error {
 	if err := CheckFileName(name); err != nil {
 		return err
 	}
+	if l.fleet != nil {
+		return l.fleet.upload(name, code)
+	}
 	return l.put(name, false, func() (content *files, err error) {
-		for other := range l.sources {
-			// Some file systems would take the two for one.
-			if other != name && strings.EqualFold(other, name) {
-				return nil, fmt.Errorf("the folder has %s already: use that name", other)
-			}
+		if err := checkCase(name, maps.Keys(l.sources)); err != nil {
+			return nil, err
 		}
 		if content = (&files{code: code}); !isSchema(name) {
 			content.settings, err = ReadSettings(filepath.Join(l.Dir, name))
@@ -49,13 +51,28 @@ func (l *Loader) Upload(name string, code []byte) error {
 	})
 }
 
+// checkCase refuses a name that some file systems would take for another.
+func checkCase(name string, others iter.Seq[string]) error {
+	for other := range others {
+		if other != name && strings.EqualFold(other, name) {
+			return fmt.Errorf("the folder has %s already: use that name", other)
+		}
+	}
+	return nil
+}
+
+var errNoEarlier = errors.New("no earlier version of it is kept")
+
 // RollBack is Upload of the version that ran before, with its settings. If the
 // file does not run as it stands, that is the version that still runs.
 func (l *Loader) RollBack(name string) error {
+	if l.fleet != nil {
+		return l.fleet.rollBack(name)
+	}
 	return l.put(name, true, func() (*files, error) {
 		earlier := l.earlier(l.sources[name])
 		if earlier == "" {
-			return nil, errors.New("no earlier version of it is kept")
+			return nil, errNoEarlier
 		}
 		return l.readCopy(earlier)
 	})
@@ -122,9 +139,9 @@ func (l *Loader) run(name string, content *files, ranBefore bool) (err error) {
 		return err
 	}
 	s := cmp.Or(l.sources[name], &source{name: name})
-	if s.running != nil && s.running.claim() != v.claim() {
+	if err := s.checkClaim(v); err != nil {
 		v.close()
-		return fmt.Errorf("it holds %s, and the file of that name runs %s: give it another name", v.claim(), s.running.claim())
+		return err
 	}
 	if ranBefore {
 		l.recalled = recall(l.Engine.Build().Types, v.schema, s.running.schema)
@@ -158,6 +175,14 @@ func (l *Loader) run(name string, content *files, ranBefore bool) (err error) {
 		l.reconcile()
 	}
 	return err
+}
+
+// checkClaim keeps an upload under the wrong name from unloading another plugin.
+func (s *source) checkClaim(v *version) error {
+	if s.running != nil && s.running.claim() != v.claim() {
+		return fmt.Errorf("it holds %s, and the file of that name runs %s: give it another name", v.claim(), s.running.claim())
+	}
+	return nil
 }
 
 // recall returns types that know of a schema's earlier version, since a restart

@@ -3,6 +3,7 @@ package loader
 import (
 	"context"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -21,6 +22,11 @@ const (
 // Watch reloads what changes in the folder until ctx is done. Events only hasten
 // a scan: what counts is the content of the files.
 func (l *Loader) Watch(ctx context.Context) {
+	if l.fleet != nil {
+		var following sync.WaitGroup
+		following.Go(func() { l.fleet.follow(ctx) })
+		defer following.Wait()
+	}
 	if l.Dir == "" {
 		<-ctx.Done()
 		return
@@ -64,17 +70,27 @@ func (l *Loader) follow(ctx context.Context, events <-chan fsnotify.Event, failu
 }
 
 func (l *Loader) refresh(hinted map[string]bool) {
+	if l.fleet != nil {
+		l.fleet.refresh(hinted)
+		return
+	}
 	l.busy.Lock()
 	defer l.busy.Unlock()
+	if changed, readable := l.rescan(hinted); readable && (changed || l.retry) {
+		l.reconcile()
+	}
+}
+
+// rescan is scan, but logs a trouble with the folder once.
+func (l *Loader) rescan(hinted map[string]bool) (changed, readable bool) {
 	changed, err := l.scan(hinted)
 	if err != nil {
 		if err.Error() != l.dirProblem {
 			l.Log.Error("the plugins folder cannot be read, so the plugins run on as they are", "error", err)
 		}
 		l.dirProblem = err.Error()
-		return
+		return false, false
 	}
-	if l.dirProblem = ""; changed || l.retry {
-		l.reconcile()
-	}
+	l.dirProblem = ""
+	return changed, true
 }

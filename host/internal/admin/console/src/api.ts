@@ -6,6 +6,7 @@ export interface Plugin {
   version?: string;
   state: string;
   problem?: string;
+  difference?: string;
   paused: boolean;
   can_roll_back: boolean;
   calls: number;

@@ -1,6 +1,7 @@
 import { clock } from "./format";
 import { address, type Page, type View, type Visit } from "./page";
 import { notice } from "./parts/basics";
+import { loadCluster } from "./parts/nodes";
 import { reason, Unreachable } from "./request";
 import { h, type Child } from "./view";
 
@@ -50,6 +51,11 @@ export class Live implements Visit {
     return this.params.get(name) ?? "";
   }
 
+  /** The page's address with some parameters changed. */
+  address(changes: Record<string, string>): string {
+    return address(this.page.path, { ...Object.fromEntries(this.params), ...changes });
+  }
+
   set(changes: Record<string, string>): void {
     for (const [name, value] of Object.entries({ from: "", ...changes })) {
       if (value) this.params.set(name, value);
@@ -86,7 +92,7 @@ export class Live implements Visit {
     if (this.signal.aborted) return;
     clearTimeout(this.timer);
     const turn = ++this.turn;
-    const [outcome] = await Promise.allSettled([this.load()]);
+    const [outcome] = await Promise.allSettled([this.load(), loadCluster()]);
     if (turn !== this.turn || this.signal.aborted) return;
     if (outcome.status === "fulfilled") [this.loaded, this.loadedAt, this.failure] = [outcome.value, Date.now(), undefined];
     else this.failure = outcome.reason;

@@ -1,10 +1,12 @@
 // The shell: sign-in, navigation, and the page that the address names.
 
+import { choice, cluster } from "./cluster";
 import { Live } from "./live";
 import { address } from "./page";
 import * as allPages from "./pages";
 import { brand, icon } from "./parts/basics";
 import { dismiss } from "./parts/dialog";
+import { forgetCluster, nodePicker } from "./parts/nodes";
 import * as session from "./session";
 import { signInForm } from "./signin";
 import { draw, h, type Child } from "./view";
@@ -19,7 +21,8 @@ function focusPage(): void {
 
 function shell(live: Live): Child {
   const status = live.status();
-  const links = pages.map((page) =>
+  const offered = pages.filter((page) => !page.clusterOnly || cluster.nodes.length > 0);
+  const links = offered.map((page) =>
     h("a", { href: address(page.path), "aria-current": page === live.page && "page" }, icon(page.icon), page.title),
   );
   return [
@@ -38,6 +41,7 @@ function shell(live: Live): Child {
         "div.heading",
         {},
         h("h1", {}, live.page.title),
+        live.page.perNode && nodePicker((node) => (location.hash = live.address({ node }))),
         h("span.status", { role: "status", class: status.toLowerCase() }, status === "Held" ? "Held while text is selected" : status),
       ),
       live.view(),
@@ -58,7 +62,11 @@ function route(): void {
   dismiss();
   const [, path, query] = /^#\/([^?]*)\??(.*)/.exec(location.hash) ?? [];
   const page = pages.find((page) => page.path === path) ?? pages[0];
-  live = page && session.token() ? new Live(page, new URLSearchParams(query), paint) : undefined;
+  const params = new URLSearchParams(query);
+  if (!session.token()) forgetCluster();
+  choice.node = session.token() ? (params.get("node") ?? choice.node) : "";
+  choice.applies = page?.perNode ?? false;
+  live = page && session.token() ? new Live(page, params, paint) : undefined;
   document.title = `${live?.page.title ?? "Sign in"} · Thwonk`;
   paint();
   if (!live) return root.querySelector("input")?.focus();

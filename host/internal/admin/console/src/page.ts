@@ -25,6 +25,10 @@ export interface Page {
   place: number;
   /** A stroked SVG path in a square of 24. */
   icon: string;
+  /** In a cluster it shows one node's view, and the operator chooses whose. */
+  perNode?: boolean;
+  /** A server that stands alone does not offer it. */
+  clusterOnly?: boolean;
   /** Returns what loads the page. That is called again and again while the page is open. */
   open(visit: Visit): () => Promise<View>;
 }

@@ -1,6 +1,7 @@
 // Every page. The navigation follows the order of the pages' own places.
 
 export { overview } from "./pages/overview";
+export { nodes } from "./pages/nodes";
 export { plugins } from "./pages/plugins";
 export { wiring } from "./pages/wiring";
 export { rooms } from "./pages/rooms";

@@ -1,3 +1,4 @@
+import { nodeFor } from "./cluster";
 import { signOut, token } from "./session";
 
 /** The server did not answer at all. */
@@ -32,7 +33,8 @@ interface Options {
 export async function request(method: string, path: string, { query = {}, body, signal }: Options = {}): Promise<Response> {
   // Relative, so that a proxy can serve the console under a prefix.
   const url = new URL(`api/${path}`, location.href);
-  for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, String(value));
+  const node = method === "GET" ? nodeFor(path) : undefined;
+  for (const [name, value] of Object.entries({ node, ...query })) if (value) url.searchParams.set(name, String(value));
   const sent = token();
   const headers = { Authorization: `Bearer ${sent}` };
   const response = await fetch(url, { method, headers, body: body ?? null, signal: signal ?? null, cache: "no-store" }).catch(() => {

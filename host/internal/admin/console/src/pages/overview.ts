@@ -18,6 +18,7 @@ interface Overview {
   plugins: number;
   rooms: number;
   players: number;
+  cluster?: { nodes: string[]; rooms: number; players: number };
 }
 
 interface Sample {
@@ -80,6 +81,7 @@ function plots(budgetMs: number): Plot<Sample>[] {
 }
 
 function trouble(plugin: Plugin): string | false {
+  if (plugin.state === "unused") return false;
   if (plugin.state !== "running") return `is ${plugin.state}`;
   if (plugin.paused) return "is paused";
   return plugin.faults > 0 && `has had ${counted(plugin.faults, "fault")}`;
@@ -107,6 +109,7 @@ export const overview: Page = {
   path: "overview",
   title: "Overview",
   place: 10,
+  perNode: true,
   icon: "M3 12h4l3-8 4 16 3-8h4",
   open(visit) {
     const charts: Chart<Sample>[] = [];
@@ -120,13 +123,14 @@ export const overview: Page = {
       ]);
       const samples = (kept = [...earlier, ...history.samples].slice(-keptSamples));
       const latest = samples.at(-1);
+      const everywhere = server.cluster ? ` on ${counted(server.cluster.nodes.length, "node")}` : "";
       return () => [
         health(server, plugins),
         h(
           "div.tiles",
           {},
-          tile("Players", count(server.players), "players"),
-          tile("Rooms", count(server.rooms), "rooms"),
+          tile(`Players${everywhere}`, count((server.cluster ?? server).players), "players"),
+          tile(`Rooms${everywhere}`, count((server.cluster ?? server).rooms), "rooms"),
           tile("Plugins", count(server.plugins), "plugins"),
           tile("Busiest worker", latest ? percent(latest.busy) : "–"),
         ),

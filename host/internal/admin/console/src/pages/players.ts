@@ -2,6 +2,7 @@ import { bytes, counted, milliseconds, percent } from "../format";
 import type { Page, Visit } from "../page";
 import { badge, button, empty, filter, link, name } from "../parts/basics";
 import { ban, kick } from "../parts/moderation";
+import { nodeColumn, silence } from "../parts/nodes";
 import { grid, loadPage, type Column } from "../parts/table";
 import { h, type Child } from "../view";
 
@@ -16,6 +17,7 @@ interface Player {
   link_lost: boolean;
   bytes_in: number;
   bytes_out: number;
+  node?: string;
 }
 
 // Beyond these a player is likely to feel it.
@@ -37,6 +39,7 @@ function columns(visit: Visit): Column<Player>[] {
       ],
     },
     { title: "Room", cell: ({ room }) => link("objects", { room }, name(room)) },
+    ...nodeColumn<Player>(),
     { title: "Round trip", kind: "number", cell: (player) => measure(milliseconds(player.rtt_ms), player.rtt_ms > slowMs) },
     { title: "Loss", kind: "number", cell: (player) => measure(percent(player.loss), player.loss > lossy) },
     { title: "Jitter", kind: "number", cell: (player) => milliseconds(player.jitter_ms) },
@@ -57,7 +60,7 @@ export const players: Page = {
   icon: "M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8zM4 21a8 6 0 0 1 16 0",
   open: (visit) => async () => {
     const query = { q: visit.param("q"), room: visit.param("room") };
-    const [{ total, players }, pager] = await loadPage<{ total: number; players: Player[] }>(visit, "players", query);
+    const [{ total, players, silent }, pager] = await loadPage<{ total: number; players: Player[]; silent?: string[] }>(visit, "players", query);
     const none = query.q || query.room ? "No connected player matches." : "Nobody is connected.";
     return () => [
       h(
@@ -67,6 +70,7 @@ export const players: Page = {
         filter(visit, "room", "Room", "A whole name"),
         h("p.actions.hint", {}, counted(total, "player")),
       ),
+      silence(silent),
       h("section.card", {}, players.length > 0 ? grid(columns(visit), players, (player) => player.account) : empty(none), pager),
     ];
   },

@@ -1,4 +1,5 @@
 import type { Plugin } from "../api";
+import { cluster } from "../cluster";
 import { count, date, matches, memory, milliseconds } from "../format";
 import type { Page, View, Visit } from "../page";
 import { button, card, empty, facts, field, filter, link, name, notice, state } from "../parts/basics";
@@ -52,7 +53,7 @@ function upload(visit: Visit, replaced?: string): void {
     title: replaced ? "Upload a new version" : "Upload a plugin",
     verb: "Upload",
     body: [
-      h("p", {}, `The server checks and starts it first, and changes nothing if it cannot run. ${effect} Players stay connected.`),
+      h("p", {}, `${cluster.node ? "Every node" : "The server"} checks and starts it first, and changes nothing if it cannot run. ${effect} Players stay connected.`),
       field("A .wasm plugin or an .xml schema", h("input", { type: "file", accept: ".wasm,.xml", required: true, on: { change } })),
     ],
     async act() {
@@ -75,16 +76,20 @@ const changes = {
     verb: "Roll back",
     done: "is rolled back",
     effect: "Its files in the plugins folder are overwritten with the version that ran before them, and its settings. Objects stay as they are.",
+    inCluster: "Every node goes back to the version that ran before, and its settings. Objects stay as they are.",
   },
+  remove: { verb: "Remove", done: "is removed", effect: "Every node unloads it, and the cluster forgets its earlier version. Its objects wait for its return." },
 };
 
 function changeButton(visit: Visit, plugin: Plugin, change: keyof typeof changes): Child {
-  const { verb, done, effect } = changes[change];
+  const words: { verb: string; done: string; effect: string; inCluster?: string } = changes[change];
+  const { verb, done } = words;
+  const effect = (cluster.node && words.inCluster) || words.effect;
   const act = async () => {
-    await request("POST", `${route(plugin.file)}/${change}`);
+    await (change === "remove" ? request("DELETE", route(plugin.file)) : request("POST", `${route(plugin.file)}/${change}`));
     return `${title(plugin)} ${done}.`;
   };
-  return button(verb, () => ask(visit, { title: `${verb} ${title(plugin)}?`, body: h("p", {}, effect), verb, dangerous: change === "pause", act }));
+  return button(verb, () => ask(visit, { title: `${verb} ${title(plugin)}?`, body: h("p", {}, effect), verb, dangerous: change === "pause" || change === "remove", act }));
 }
 
 function list(visit: Visit): () => Promise<View> {
@@ -93,7 +98,11 @@ function list(visit: Visit): () => Promise<View> {
       title: "Plugin",
       kind: "lead",
       order: title,
-      cell: (plugin) => [link("plugins", { file: plugin.file }, title(plugin)), plugin.problem && h("p.aside.problem", {}, plugin.problem)],
+      cell: (plugin) => [
+        link("plugins", { file: plugin.file }, title(plugin)),
+        plugin.problem && h("p.aside.problem", {}, plugin.problem),
+        plugin.difference && h("p.aside", {}, plugin.difference),
+      ],
     },
     { title: "State", cell: states },
     { title: "Version", cell: (plugin) => name(plugin.version || "–") },
@@ -130,6 +139,7 @@ function fault(fault: Fault): Child {
 
 function summary(visit: Visit, plugin: Detail): Child {
   const loaded = plugin.state === "running" || plugin.state === "stale";
+  const isFile = /\.(wasm|xml)$/.test(plugin.file);
   const faulted = plugin.listeners.some((listener) => listener.state === "faulted");
   return h(
     "section.card",
@@ -144,10 +154,12 @@ function summary(visit: Visit, plugin: Detail): Child {
         faulted && !plugin.paused && changeButton(visit, plugin, "resume"),
         loaded && !plugin.file.endsWith(".xml") && changeButton(visit, plugin, plugin.paused ? "resume" : "pause"),
         plugin.can_roll_back && changeButton(visit, plugin, "rollback"),
-        /\.(wasm|xml)$/.test(plugin.file) && button("Upload a version", () => upload(visit, plugin.file), "primary"),
+        isFile && loaded && cluster.node !== "" && changeButton(visit, plugin, "remove"),
+        isFile && button("Upload a version", () => upload(visit, plugin.file), "primary"),
       ),
     ),
     plugin.problem && notice(plugin.state === "refused" ? "bad" : "warn", plugin.problem),
+    plugin.difference && notice("plain", plugin.difference),
     facts(
       ["Version", name(plugin.version || "–")],
       ["Calls", count(plugin.calls)],
@@ -196,6 +208,7 @@ export const plugins: Page = {
   path: "plugins",
   title: "Plugins",
   place: 20,
+  perNode: true,
   icon: "M9 3v5M15 3v5M6 8h12v4a6 6 0 0 1-12 0zM12 18v3",
   open: (visit) => (visit.param("file") ? detail(visit, visit.param("file")) : list(visit)),
 };

@@ -142,6 +142,7 @@ export const trace: Page = {
   path: "trace",
   title: "Trace",
   place: 80,
+  perNode: true,
   icon: "M4 6h16M4 12h10M4 18h13",
   open(visit) {
     const feed = new Feed(visit);

@@ -72,6 +72,7 @@ export const wiring: Page = {
   path: "wiring",
   title: "Wiring",
   place: 30,
+  perNode: true,
   icon: "M3 10h4v4H3zM17 3h4v4h-4zM17 17h4v4h-4zM7 12c6 0 4-7 10-7M7 12c6 0 4 7 10 7",
   open(visit) {
     const diagram = new Diagram(
