@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 )
@@ -57,13 +58,21 @@ func (n *Node) expect(to int64, wait time.Duration, done func([]byte, error)) Ti
 	return Ticket{n.lease.Node, number}
 }
 
-func (c *calls) settle(number uint64, answer []byte, err error) {
+// Forget withdraws one of this node's tickets, and reports whether it was unsettled.
+func (n *Node) Forget(t Ticket) bool { return n.calls.take(t.Number) != nil }
+
+func (c *calls) take(number uint64) *call {
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	waiting := c.waiting[number]
-	delete(c.waiting, number)
-	c.mu.Unlock()
-	if waiting != nil {
+	if delete(c.waiting, number); waiting != nil {
 		waiting.timer.Stop()
+	}
+	return waiting
+}
+
+func (c *calls) settle(number uint64, answer []byte, err error) {
+	if waiting := c.take(number); waiting != nil {
 		waiting.done(answer, err)
 	}
 }
@@ -111,7 +120,19 @@ func (n *Node) Call(ctx context.Context, to int64, topic string, request []byte)
 		n.Answer(t, nil, ErrNoAnswer)
 	}
 	err := <-outcome
+	if errors.Is(err, ErrNoAnswer) {
+		n.withdraw(to, t)
+	}
 	return answer, err
+}
+
+// withdraw keeps a call that has not left from running long after it was given up.
+func (n *Node) withdraw(to int64, t Ticket) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if l := n.links[to]; l != nil {
+		l.calls = slices.DeleteFunc(l.calls, func(e entry) bool { return e.Asks == t.Number })
+	}
 }
 
 func (n *Node) handle(ctx context.Context, from int64, topic string, request []byte) ([]byte, error) {

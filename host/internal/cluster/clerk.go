@@ -26,9 +26,10 @@ type clerk struct {
 	wake       bell
 	lookups    []*place
 	departures []*departure
-	// arrivals says that cargo waits. Each of audits wants one at once.
-	arrivals bool
-	audits   []chan int
+	// arrivals says that cargo waits, and bereaved that a lease has run out.
+	arrivals, bereaved bool
+	// Each of audits wants one at once.
+	audits []chan int
 }
 
 // MainRoom is kept open somewhere at all times.
@@ -40,11 +41,11 @@ func (n *Node) keepBooks() {
 	for count := 0; ; {
 		n.mu.Lock()
 		c := &n.clerk
-		departures, arrivals, audits := c.departures, c.arrivals, c.audits
-		c.departures, c.arrivals, c.audits = nil, false, nil
+		departures, arrivals, bereaved, audits := c.departures, c.arrivals, c.bereaved, c.audits
+		c.departures, c.arrivals, c.bereaved, c.audits = nil, false, false, nil
 		n.mu.Unlock()
 		// The store tries until it succeeds, so these fail only when the node stops.
-		if n.seeOff(departures) != nil || n.lookUp(arrivals) != nil {
+		if bereaved && n.inheritExpired() != nil || n.seeOff(departures) != nil || n.lookUp(arrivals) != nil {
 			return
 		}
 		for _, done := range audits {
@@ -55,11 +56,6 @@ func (n *Node) keepBooks() {
 		case <-n.life.Done():
 			return
 		case <-sweeps.C:
-			for _, node := range n.roster.expired(n.config.Term) {
-				if n.inherit(node) != nil {
-					return
-				}
-			}
 			if count++; count%auditSweeps == 0 {
 				n.audit()
 			}
@@ -68,10 +64,12 @@ func (n *Node) keepBooks() {
 	}
 }
 
-func (n *Node) expectArrivals() {
+func (n *Node) expectArrivals() { n.alertClerk(&n.clerk.arrivals) }
+
+func (n *Node) alertClerk(flag *bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.clerk.arrivals = true
+	*flag = true
 	n.clerk.wake.ring()
 }
 
@@ -154,7 +152,7 @@ func (n *Node) readOwners(names []Place) (owners map[Place]int64, err error) {
 		return nil, err
 	}
 	for _, owner := range owners {
-		if _, known, dead := n.roster.peer(owner); !known && !dead {
+		if peer, _, dead := n.roster.peer(owner); !peer.Ready && !dead {
 			return owners, n.pulse()
 		}
 	}
@@ -171,6 +169,7 @@ func (n *Node) ownerFor(at Place, owner int64, purpose Purpose) int64 {
 func (n *Node) claim(places []Place, wanted []int64) (map[Place]int64, error) {
 	n.counters.trades.Add(1)
 	owners, arrivals, err := n.lease.Claim(n.life, places, wanted)
+	n.tenant.Continue(n.lease.HighestID())
 	for _, cargo := range arrivals {
 		n.unpack(cargo)
 	}
@@ -205,11 +204,11 @@ func (n *Node) sweep() {
 				delete(n.places, at)
 			}
 		// A sender keeps its place until its mail has gone, which a successor's could overtake.
-		case n.unsent[at] == 0 && !n.tenant.Has(at):
+		case n.unsent[at]+n.unsent[heirloom] == 0 && !n.tenant.Has(at):
 			unused = append(unused, p)
 		}
 	}
-	n.release(unused, func() error { return n.config.Store.Wait(n.life) })
+	n.release(unused, func() bool { return n.config.Store.Wait(n.life) == nil })
 	if self := n.Self(); self.Ready && !self.Draining {
 		n.open(MainRoom)
 	}
@@ -218,15 +217,16 @@ func (n *Node) sweep() {
 // open needs n.mu held.
 func (n *Node) open(room string) {
 	if p := n.place(Place{Room: room}); len(p.queue) == 0 && !p.flying {
-		item := &Item{To: p.Place}
+		item := &Item{To: p.Place, opens: true}
 		n.count(item, 1)
 		p.queue = append(p.queue, item)
 		n.advance(p)
 	}
 }
 
-// release gives places up once ready has returned. It needs n.mu held.
-func (n *Node) release(places []*place, ready func() error) {
+// release gives places up once ready has returned, or keeps them if that says no.
+// It needs n.mu held.
+func (n *Node) release(places []*place, ready func() bool) {
 	if len(places) == 0 {
 		return
 	}
@@ -235,9 +235,18 @@ func (n *Node) release(places []*place, ready func() error) {
 		n.advance(p)
 	}
 	n.spawn(func() {
-		if ready() == nil {
+		if ready() {
 			// It fails only when the node stops.
 			_, _ = n.depart(places, store.Handover{})
+			return
+		}
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		for _, p := range places {
+			if n.life.Err() == nil {
+				p.standing = mine
+				n.advance(p)
+			}
 		}
 	})
 }
@@ -260,6 +269,6 @@ func (n *Node) audit() int {
 			unused = append(unused, p)
 		}
 	}
-	n.release(unused, func() error { return nil })
+	n.release(unused, func() bool { return true })
 	return len(owned)
 }

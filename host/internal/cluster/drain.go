@@ -12,7 +12,7 @@ const (
 	// A draining node hands over this many rooms, or accounts, at once. Few rooms
 	// keep each one's pause short.
 	roomsAtOnce, accountsAtOnce = 4, 256
-	// drainPoll is the wait before it looks for anything that has come since.
+	// drainPoll is the first wait before it looks for anything that is left.
 	drainPoll = 20 * time.Millisecond
 )
 
@@ -22,27 +22,30 @@ var ErrAlone = errors.New("no other node is open")
 // Drain hands all that this node owns to the others, and takes no new rooms.
 func (n *Node) Drain(ctx context.Context) error {
 	n.roster.change(func(self *Peer) { self.Draining = true })
-	for {
+	for rest := drainPoll; ; rest = min(rest+drainPoll, n.config.Term/beatsPerTerm) {
 		if err := n.pulse(); err != nil {
 			if n.life.Err() != nil || !sleep(ctx, n.config.Term/beatsPerTerm) {
 				return err
 			}
 			continue
 		}
-		if !slices.ContainsFunc(n.Peers(), func(p Peer) bool { return p.Open() }) {
-			return ErrAlone
-		}
-		// A room takes its players' accounts along.
+		peers := n.Peers()
 		rooms, accounts := n.owned()
-		if len(rooms) > 0 {
+		switch {
+		case !slices.ContainsFunc(peers, func(p Peer) bool { return p.Ready && !p.Draining }):
+			return ErrAlone
+		case !slices.ContainsFunc(peers, func(p Peer) bool { return p.Open() }):
+			// All are late, as when the database has just come back. Each soon renews or is gone.
+		case len(rooms) > 0:
+			// A room takes its players' accounts along.
 			n.handOverAll(ctx, rooms, roomsAtOnce)
-		} else {
+		default:
 			n.handOverAll(ctx, accounts, accountsAtOnce)
 		}
 		if len(rooms)+len(accounts) == 0 && n.QueuedBytes() == 0 && n.auditNow(ctx) == 0 {
 			return nil
 		}
-		if !sleep(ctx, drainPoll) {
+		if !sleep(ctx, rest) {
 			return ctx.Err()
 		}
 	}

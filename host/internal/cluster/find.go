@@ -88,17 +88,17 @@ func (n *Node) seek(at Place, purpose Purpose) func(context.Context) found {
 }
 
 // Find returns a hold on a place if it is here, and otherwise an *ElsewhereError.
-// It waits for a place that is moving, or whose node may be dead.
+// It waits for a place that is moving, or whose node is starting or may be dead.
 func (n *Node) Find(ctx context.Context, at Place, purpose Purpose) (Hold, error) {
 	for rest := firstRest; ; rest = min(2*rest, longestRest) {
 		f := n.seek(at, purpose)(ctx)
 		if f.hold.place != nil {
 			return f.hold, nil
 		}
-		switch peer, known, _ := n.roster.peer(f.owner); {
+		switch peer, _, _ := n.roster.peer(f.owner); {
 		case n.life.Err() != nil:
 			return Hold{}, ErrStopped
-		case !known || peer.Late:
+		case !peer.Ready || peer.Late:
 		case purpose != Bring:
 			return Hold{}, &ElsewhereError{at, peer}
 		default:

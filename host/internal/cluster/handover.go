@@ -17,7 +17,10 @@ const (
 	handoverPoll = 500 * time.Microsecond
 )
 
-var errNotHere = errors.New("the node does not have it")
+var (
+	errNotHere = errors.New("the node does not have it")
+	errHeldUp  = errors.New("it cannot leave until some mail has")
+)
 
 // Cargo is what a place takes along besides its stored state.
 type Cargo struct {
@@ -70,6 +73,10 @@ func (n *Node) handOver(at Place, to int64) (Peer, error) {
 		n.mu.Unlock()
 		return Peer{}, errNotHere
 	}
+	if n.heldUp(at) {
+		n.mu.Unlock()
+		return Peer{}, errHeldUp
+	}
 	p.standing = leaving
 	n.mu.Unlock()
 
@@ -117,6 +124,17 @@ func (n *Node) handOver(at Place, to int64) (Peer, error) {
 		cargo.Gone(peer)
 	}
 	return peer, nil
+}
+
+// heldUp keeps a place running here while its mail could neither go along nor be
+// left behind. It needs n.mu held.
+func (n *Node) heldUp(at Place) bool {
+	for _, l := range n.links {
+		if l.holdsUp(at) {
+			return true
+		}
+	}
+	return n.unsent[heirloom] > 0
 }
 
 func (n *Node) await(done func() bool) bool {

@@ -1,18 +1,28 @@
 package cluster
 
 import (
-	"slices"
 	"time"
 
 	"github.com/thwonk-host/thwonk/host/internal/store"
 )
 
 // headStart is the longest that a dead node's rooms stay shut while the letters
-// that it had sent go ahead of whatever they will send next.
+// that it had sent go ahead of whatever they will send next. After that they open
+// on its heir, where their mail queues behind those.
 const headStart = time.Second
 
-// heirloom stands as the sender of inherited letters. No place has both names.
+// heirloom stands as the sender of inherited letters. No place has both names. Any
+// place of the heir's may be their true sender, so none leaves while they wait.
 var heirloom = Place{Room: "heir", Account: "heir"}
+
+func (n *Node) inheritExpired() error {
+	for _, node := range n.roster.expired(n.config.Term) {
+		if err := n.inherit(node); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // inherit takes over from a node whose lease has run out.
 func (n *Node) inherit(node int64) error {
@@ -26,6 +36,7 @@ func (n *Node) inherit(node int64) error {
 	}
 	// The next pulse would do as well, only later.
 	_ = n.pulse()
+	n.tenant.Continue(n.lease.HighestID())
 	byPlace := map[Place][]*Item{}
 	for _, item := range n.tenant.Adopt(estate.Letters) {
 		item.From, item.inherited = heirloom, true
@@ -51,17 +62,20 @@ func (n *Node) inherit(node int64) error {
 		n.advance(p)
 	}
 	until := time.Now().Add(headStart)
-	n.release(unused, func() error {
+	n.release(unused, func() (sent bool) {
 		n.await(func() bool {
 			n.mu.Lock()
 			defer n.mu.Unlock()
-			return n.unsent[heirloom] == 0 || time.Now().After(until)
+			sent = n.unsent[heirloom] == 0
+			return sent || time.Now().After(until)
 		})
-		return n.life.Err()
+		return sent
 	})
 	// These wait for the release, and then go to the least loaded nodes.
-	for _, p := range slices.DeleteFunc(slices.Clone(unused), func(p *place) bool { return p.Room == "" }) {
-		n.open(p.Room)
+	for _, p := range unused {
+		if p.Room != "" && !peer.ended {
+			n.open(p.Room)
+		}
 	}
 	return nil
 }

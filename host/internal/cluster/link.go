@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -23,6 +24,9 @@ type link struct {
 	cut  context.CancelFunc
 	// number is that of the last part.
 	number uint64
+
+	// stalled has the flights of a batch that has been sent in vain.
+	stalled atomic.Pointer[[]flight]
 
 	// These are guarded by node.mu.
 	ready  []*place
@@ -61,6 +65,11 @@ func (l *link) list(p *place) {
 func (l *link) run() {
 	n := l.node
 	for l.life.Err() == nil {
+		// What is not yet in flight can still be withdrawn, or leave with its sender.
+		if !n.Connected() {
+			sleep(l.life, longestRest)
+			continue
+		}
 		flights, entries := l.load()
 		if len(flights)+len(entries) == 0 {
 			select {
@@ -76,7 +85,7 @@ func (l *link) run() {
 				mail = append(mail, entry{To: item.To, Letter: item.Letter, Data: item.data})
 			}
 		}
-		if bounced, outcome := l.carry(pack(append(mail, entries...))); outcome == answered {
+		if bounced, outcome := l.carry(pack(append(mail, entries...)), flights); outcome == answered {
 			n.counters.items.Add(uint64(len(mail)))
 			l.land(flights, func(item *Item) (again, lost bool) { return bounced[item.To], false })
 		} else {
@@ -127,6 +136,7 @@ func (l *link) land(flights []flight, fate func(*Item) (again, lost bool)) {
 	n := l.node
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	l.stalled.Store(nil)
 	for _, f := range flights {
 		back := slices.DeleteFunc(f.items, func(item *Item) bool {
 			again, lost := fate(item)
@@ -173,6 +183,15 @@ func (l *link) salvage(flights []flight, unseen bool) {
 	})
 }
 
+// holdsUp reports whether a place, or an account that may go along with it, has mail
+// in a batch that is getting no answer. It needs n.mu held.
+func (l *link) holdsUp(at Place) bool {
+	flights := l.stalled.Load()
+	return flights != nil && slices.ContainsFunc(*flights, func(f flight) bool {
+		return slices.ContainsFunc(f.items, func(item *Item) bool { return item.From == at || at.Room != "" && item.From.Account != "" })
+	})
+}
+
 type outcome uint8
 
 const (
@@ -183,7 +202,7 @@ const (
 )
 
 // carry sends a batch, and returns the places that the other node does not have.
-func (l *link) carry(batch []byte) (bounced map[Place]bool, result outcome) {
+func (l *link) carry(batch []byte, flights []flight) (bounced map[Place]bool, result outcome) {
 	n := l.node
 	result = unseen
 	for len(batch) > 0 {
@@ -207,7 +226,7 @@ func (l *link) carry(batch []byte) (bounced map[Place]bool, result outcome) {
 				}
 				break
 			}
-			if !sleep(l.life, pause) {
+			if l.stalled.Store(&flights); !sleep(l.life, pause) {
 				return nil, result
 			}
 		}

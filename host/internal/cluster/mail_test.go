@@ -73,6 +73,21 @@ func TestRequestsAreAnsweredFromAnotherNode(t *testing.T) {
 	bob.hears("dismissed: bye")
 }
 
+func TestASendIsCancelledOnAnotherNode(t *testing.T) {
+	_, nodes := start(t, 2)
+	a, b := nodes[0], nodes[1]
+	a.open("here")
+	b.open("there")
+	ada, bob := a.join("ada", "here"), b.join("bob", "there")
+	bob.silent.Store(true)
+	ada.send(realm.Whisper{To: "bob"})
+	bob.hears(`{"text":"psst"}`)
+	ada.send(realm.Whisper{})
+	bob.hears("cancelled")
+	ada.send(realm.Whisper{To: "nobody"})
+	ada.hears(`{"text":"nobody is offline"}`)
+}
+
 func TestAKeyRunsOnceThroughAnyNode(t *testing.T) {
 	r, nodes := start(t, 3)
 	nodes[0].open("from")
@@ -110,6 +125,27 @@ func TestErasingReachesTheOwner(t *testing.T) {
 	r.must(a.engine.Erase(r.Context(), "ada"))
 	ada.hears(`{"text":"mark 1"}`, "dismissed: the account has been erased")
 	a.reads(account("ada"), realm.Reading{})
+}
+
+func TestErasingEndsTimersAndLettersOnAnyNode(t *testing.T) {
+	r, nodes := start(t, 2)
+	a, b := nodes[0], nodes[1]
+	a.open("from")
+	b.emit(account("ada"), realm.Wind{Ms: 3_600_000, Stored: true})
+	a.loseNATS()
+	a.emit(room("from"), realm.Post{Account: "ada", Count: 5, Stored: true})
+	if letters := r.number("SELECT count(*) FROM thwonk_letters"); letters != 6 {
+		t.Fatalf("%d letters are stored", letters)
+	}
+	r.must(b.engine.Erase(r.Context(), "ada"))
+	a.nats.Mend()
+	r.eventually("the letters have been offered", func() bool { return a.QueuedBytes() == 0 })
+	a.reads(account("ada"), realm.Reading{})
+	// A timer that was left in memory would be stored again on the way.
+	b.drain()
+	if letters := r.number("SELECT count(*) FROM thwonk_letters"); letters != 0 {
+		t.Fatalf("%d letters are left", letters)
+	}
 }
 
 func TestACascadeIsCappedAcrossNodes(t *testing.T) {

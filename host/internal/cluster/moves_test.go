@@ -112,13 +112,23 @@ func TestNewRoomsGoToTheLeastLoadedNode(t *testing.T) {
 	}
 }
 
+func TestAClientIsSentToANewNodeWithItsAddress(t *testing.T) {
+	r, nodes := start(t, 1)
+	r.joining = func() { r.must(nodes[0].Refresh()) }
+	r.add().open("new")
+	_, err := nodes[0].Find(r.Context(), room("new"), cluster.Open)
+	if elsewhere, ok := errors.AsType[*cluster.ElsewhereError](err); !ok || !elsewhere.Peer.Ready {
+		t.Fatalf("got %#v", err)
+	}
+}
+
 func TestStoredStateAndTimersOutliveTheirNode(t *testing.T) {
 	r, nodes := start(t, 2)
 	a, b := nodes[0], nodes[1]
 	a.open("from", "to", "idle")
 	a.emit(room("from"), realm.Wind{Ms: 500, Stored: true})
 	a.emit(room("from"), realm.Post{Room: "to", Count: 1000, Stored: true})
-	a.kill()
+	a.crash()
 	b.emit(room("from"), realm.Post{Room: "to", Count: 1, Stored: true})
 	b.reads(room("to"), realm.Reading{Notes: 1001})
 	r.eventually("the timer fires", func() bool { return b.read(room("from")).Rings == 1 })

@@ -57,6 +57,8 @@ type Tenant interface {
 	// Pack takes a place out of memory, once it has handled the mail that it has,
 	// and hands its last changes to the store.
 	Pack(ctx context.Context, place Place, seize Seize) (Cargo, error)
+	// Continue makes the IDs of new letters higher than one.
+	Continue(id uint64)
 	// Unpack takes what another node's Pack made.
 	Unpack(data []byte)
 	// Adopt returns the mail that a dead node's letters stand for.

@@ -31,6 +31,9 @@ type Item struct {
 	// Encode is called, once, if the item is to leave. Should it end up here after
 	// all, Tenant.Receive gets that in place of a call to Here.
 	Encode func() []byte
+	// Waits, which may be nil, is called with the node locked if the item cannot be
+	// delivered at once.
+	Waits func()
 	// Lost, which may be nil, is called if the item is dropped, or may have been.
 	Lost func()
 
@@ -39,6 +42,8 @@ type Item struct {
 	asked bool
 	// inherited items stay ahead of all others.
 	inherited bool
+	// opens says that it only opens its room, so that nothing is lost with it.
+	opens bool
 	// void says that the letter has come back by another way.
 	void bool
 }
@@ -118,6 +123,9 @@ func (n *Node) Send(item *Item) {
 		n.deliver(p, item)
 		return
 	}
+	if item.Waits != nil {
+		item.Waits()
+	}
 	n.count(item, 1)
 	p.queue = append(p.queue, item)
 	n.advance(p)
@@ -132,7 +140,9 @@ func (n *Node) deliver(p *place, item *Item) {
 }
 
 func (n *Node) count(item *Item, step int) {
-	n.queuedBytes.Add(int64(step * (item.Size + itemOverhead)))
+	if !item.opens {
+		n.queuedBytes.Add(int64(step * (item.Size + itemOverhead)))
+	}
 	if n.unsent[item.From] += step; n.unsent[item.From] == 0 {
 		delete(n.unsent, item.From)
 	}

@@ -34,7 +34,11 @@ func newRealm() *plugin.Plugin {
 		return nil
 	}, in, realm.GiftAtTo)
 	realm.OnWhisper(plugin.Handle, func(tx *plugin.Tx, m realm.Whisper) error {
-		tx.Send(m.To, plugin.Tracked(realm.Heard{Text: "psst"}, plugin.Tracking{Tag: 7}))
+		if m.To == "" {
+			tx.CancelSend(7)
+		} else {
+			tx.Send(m.To, plugin.Tracked(realm.Heard{Text: "psst"}, plugin.Tracking{Tag: 7}))
+		}
 		return nil
 	}, in)
 	plugin.OnDelivered(plugin.Handle, func(tx *plugin.Tx, m plugin.Delivered) error {

@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 	"github.com/thwonk-host/thwonk/host/internal/store"
 	"github.com/thwonk-host/thwonk/host/internal/store/storetest"
 	"github.com/thwonk-host/thwonk/internal/natstest"
+	"github.com/thwonk-host/thwonk/internal/proxytest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -33,6 +35,8 @@ type rig struct {
 	*testing.T
 	postgres string
 	nats     *natstest.Server
+	// joining, which may be nil, runs while a node has a lease and does not yet serve.
+	joining func()
 
 	mu    sync.Mutex
 	nodes []*node
@@ -44,6 +48,8 @@ type node struct {
 	engine *dispatch.Engine
 	*cluster.Node
 	stop func()
+	// The node's own links.
+	postgres, nats *proxytest.Proxy
 }
 
 func start(t *testing.T, count int) (*rig, []*node) {
@@ -62,21 +68,30 @@ func (r *rig) must(err error) {
 	}
 }
 
-func (r *rig) add() *node {
+func (r *rig) add() *node { return r.launch(true) }
+
+// launch starts a node, or a server that has the store to itself.
+func (r *rig) launch(shared bool) *node {
 	r.Helper()
 	n, name := &node{rig: r}, fmt.Sprint("n", len(r.nodes))
 	log := slog.New(slog.NewTextHandler(r.Output(), nil)).With("at", name)
 	var awake atomic.Bool
 	var err error
-	n.store, err = store.Open(store.Config{URL: r.postgres, Shared: true, Log: log, Wake: func() {
+	var postgres, nats string
+	n.postgres, postgres = proxytest.Before(r.T, r.postgres)
+	n.nats, nats = proxytest.Before(r.T, r.nats.URL)
+	n.store, err = store.Open(store.Config{URL: postgres, Shared: shared, Log: log, Wake: func() {
 		if awake.Load() {
-			n.engine.Wake()
-			n.Wake()
+			if n.engine.Wake(); shared {
+				n.Wake()
+			}
 		}
 	}})
 	r.must(err)
-	n.Node, err = cluster.Join(cluster.Config{Store: n.store, NATS: r.nats.URL, Name: name, Log: log})
-	r.must(err)
+	if shared {
+		n.Node, err = cluster.Join(cluster.Config{Store: n.store, NATS: nats, Name: name, Log: log})
+		r.must(err)
+	}
 	n.engine, err = dispatch.New(dispatch.Config{
 		Workers: 2, Store: n.store, Cluster: n.Node, RoomSizes: map[string]int{"duel": 2}, Log: log,
 		Limits: dispatch.Limits{CascadeTime: patience, Cascade: 2000},
@@ -84,30 +99,51 @@ func (r *rig) add() *node {
 	r.must(err)
 	awake.Store(true)
 	n.stop = sync.OnceFunc(func() {
-		n.engine.Close()
-		n.Close()
+		if n.engine.Close(); shared {
+			n.Close()
+		}
 		_ = n.store.Close(context.Background()) // One that was killed has changes left.
 	})
 	r.Cleanup(n.stop)
 
-	loaded, err := dispatch.NewPlugin("realm", newRealm())
-	r.must(err)
-	types, err := n.engine.Build().Types.With(loaded.Schema)
-	r.must(err)
-	build, err := n.engine.Link(types, []*dispatch.Plugin{loaded}, nil)
-	r.must(err)
-	_, err = n.engine.Install(build)
-	r.must(errors.Join(err, n.Start(n.engine.Tenant()), n.Announce(cluster.Addresses{})))
+	if n.install(newRealm()); !shared {
+		return n
+	}
+	if r.joining != nil {
+		r.joining()
+	}
+	r.must(errors.Join(n.Start(n.engine.Tenant()), n.Announce(cluster.Addresses{})))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.nodes = append(r.nodes, n)
 	return n
 }
 
-// kill loses all that the node has not stored.
-func (n *node) kill() {
+func (n *node) install(program abi.Program) {
+	r := n.rig
+	r.Helper()
+	loaded, err := dispatch.NewPlugin("realm", program)
+	r.must(err)
+	types, err := n.engine.Build().Types.With(loaded.Schema)
+	r.must(err)
+	build, err := n.engine.Link(types, []*dispatch.Plugin{loaded}, nil)
+	r.must(err)
+	_, err = n.engine.Install(build)
+	r.must(err)
+}
+
+// crash loses all that the node has not stored.
+func (n *node) crash() {
+	n.postgres.Cut()
+	n.nats.Cut()
 	n.Lease().Lose()
 	n.stop()
+}
+
+// kill is crash, without the wait for its lease to run out.
+func (n *node) kill() {
+	n.crash()
+	n.rig.number(fmt.Sprint("WITH ended AS (UPDATE thwonk_leases SET expires = '-infinity' WHERE node = ", n.Lease().Node, ") SELECT 0"))
 }
 
 func (n *node) drain() {
@@ -139,7 +175,13 @@ func account(name string) cluster.Place { return cluster.Place{Account: name} }
 
 func (n *node) emit(to cluster.Place, m abi.Message) dispatch.Answer {
 	n.rig.Helper()
-	answers, err := n.engine.Emit(n.rig.Context(), []dispatch.Order{order(to, m)})
+	orders := []dispatch.Order{order(to, m)}
+	orders[0].Key = rand.Text()
+	answers, err := n.engine.Emit(n.rig.Context(), orders)
+	if errors.Is(err, cluster.ErrNoAnswer) {
+		// It went to a node that had just died.
+		answers, err = n.engine.Emit(n.rig.Context(), orders)
+	}
 	n.rig.must(err)
 	n.rig.must(answers[0].Invalid)
 	return answers[0]
@@ -189,6 +231,8 @@ type player struct {
 	// settled gets each stay as it begins.
 	settled chan *dispatch.Player
 	stay    *dispatch.Player
+	// silent acknowledges nothing.
+	silent atomic.Bool
 }
 
 func (n *node) join(account, room string) *player {
@@ -239,7 +283,11 @@ func (p *player) Redirect(to cluster.Peer, room string) {
 
 func (p *player) Deliver(out *dispatch.Output) {
 	p.heard <- string(out.Type.Body.ToJSON(nil, out.Data))
-	out.Receipt.Delivered()
+	if p.silent.Load() && out.Receipt != nil {
+		out.Receipt.Stop = func() { p.heard <- "cancelled" }
+	} else {
+		out.Receipt.Delivered()
+	}
 }
 
 func (p *player) send(m abi.Message) { p.sendOnce("", m) }

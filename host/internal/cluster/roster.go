@@ -183,6 +183,10 @@ func (n *Node) pulse() error {
 		// One that cannot be read is a node that is not ready.
 		_ = json.Unmarshal(m.Report, p)
 		p.Node, p.Late, p.expired, p.ended = m.Node, m.Left < term/2, m.Left == 0, m.Ended
+		// The node that sent it says so too, but only if NATS is there.
+		if m.Cargo && m.Node == n.lease.Node {
+			n.expectArrivals()
+		}
 	}
 	r.mu.Lock()
 	if now := time.Now(); now.Sub(r.renewed) > term/2 {
@@ -214,6 +218,7 @@ func (n *Node) beat() {
 			// The next beat tries again.
 			_ = n.lease.CutOffExpired(ctx)
 			cancel()
+			n.alertClerk(&n.clerk.bereaved)
 		}
 		failing = err != nil
 	}

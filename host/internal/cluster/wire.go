@@ -28,6 +28,9 @@ const (
 	maxPartBytes, partOverhead = 512 << 10, 256
 )
 
+// ErrBadURL does not repeat the URL, which may hold a password.
+var ErrBadURL = errors.New("the NATS URL cannot be used; write it as nats://USER:PASSWORD@HOST:PORT with special characters percent-encoded")
+
 // part is a piece of a batch. Like all below it is msgpack with named fields, so
 // that nodes of two versions can read each other.
 type part struct {
@@ -131,7 +134,7 @@ func dial(ctx context.Context, config Config, lease *store.Lease) (*wire, error)
 	if w.conn, err = nats.Connect(config.NATS, options...); err != nil {
 		// The parser's error repeats the URL, with any password in it.
 		if _, malformed := errors.AsType[*url.Error](err); malformed {
-			return nil, errors.New("the NATS URL cannot be used; write it as nats://USER:PASSWORD@HOST:PORT with special characters percent-encoded")
+			return nil, ErrBadURL
 		}
 		return nil, fmt.Errorf("connecting to NATS: %w", err)
 	}

@@ -63,12 +63,24 @@ func (e *Engine) parcelItem(p *parcel, when *schedule) *cluster.Item {
 	var asker uint64
 	return &cluster.Item{
 		To: p.to.place(), From: p.from.place(), Epoch: max(p.wait, p.answerWait), Letter: p.letter, Size: len(p.data),
-		Here: func(at cluster.Hold) { e.parcelHere(at, p, when) },
+		Waits: func() {
+			if p.errand >= runFirstAndReturn && (p.player != nil || p.settled != nil) {
+				asker = e.awaitReturn(p)
+			}
+		},
+		Here: func(at cluster.Hold) {
+			if asker != 0 && e.abroad.takeAsker(asker) == nil {
+				// Its sender has been told that it may have run.
+				late := *p
+				late.player, late.settled = nil, nil
+				p = &late
+			}
+			e.parcelHere(at, p, when)
+		},
 		Encode: func() []byte {
 			far := &farParcel{ID: p.letter, Letter: p.encode(when).Data, Refused: p.refused, Changes: p.changes, Spread: e.packSpread(p.shared)}
 			if p.errand >= runFirstAndReturn {
-				if far.Asker = p.far; p.player != nil || p.settled != nil {
-					asker = e.awaitReturn(p)
+				if far.Asker = p.far; asker != 0 {
 					far.Asker = &farAsker{Ticket: cluster.Ticket{Node: e.cluster.Lease().Node, Number: asker}}
 				}
 			}

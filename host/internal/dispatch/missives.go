@@ -76,22 +76,22 @@ func (t tenant) Receive(at cluster.Hold, data []byte) {
 }
 
 // expecting completes an item whose outcome someone waits for. If it crosses, done
-// gets the answer. It gets ErrNoAnswer if the item is lost, here or there.
+// gets the answer. It gets ErrNoAnswer if the item is lost or late, here or there.
 func (e *Engine) expecting(item *cluster.Item, wait time.Duration, done func([]byte, error), encode func(cluster.Ticket) missive) *cluster.Item {
-	var ticket *cluster.Ticket
-	item.Encode = func() []byte {
-		ticket = new(e.cluster.Expect(wait, done))
-		m := encode(*ticket)
-		m.Ticket = *ticket
-		return pack(m)
-	}
-	item.Lost = func() {
-		if ticket != nil {
-			e.cluster.Answer(*ticket, nil, cluster.ErrNoAnswer)
-		} else {
-			done(nil, cluster.ErrNowhere)
+	var ticket cluster.Ticket
+	here, loss := item.Here, cluster.ErrNowhere
+	item.Waits = func() { ticket = e.cluster.Expect(wait, done) }
+	item.Here = func(at cluster.Hold) {
+		if ticket == (cluster.Ticket{}) || e.cluster.Forget(ticket) {
+			here(at)
 		}
 	}
+	item.Encode = func() []byte {
+		m := encode(ticket)
+		m.Ticket, loss = ticket, cluster.ErrNoAnswer
+		return pack(m)
+	}
+	item.Lost = func() { e.cluster.Answer(ticket, nil, loss) }
 	return item
 }
 

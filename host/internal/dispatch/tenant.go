@@ -70,9 +70,10 @@ func (t tenant) Load() (load cluster.Load) {
 	return load
 }
 
+func (t tenant) Continue(id uint64) { t.accounts.ids.Raise(id) }
+
 func (t tenant) Adopt(letters []store.Letter) (items []*cluster.Item) {
 	for _, stored := range letters {
-		t.accounts.ids.Raise(stored.ID)
 		if p, when, err := t.storedTimer(stored); err == nil {
 			items = append(items, t.parcelItem(p, when))
 		} else if p := t.deliverable(stored); p != nil {

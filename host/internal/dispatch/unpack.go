@@ -139,6 +139,12 @@ func (c *arrival) fill(w *Worker, space *world.Space, objects []objectCargo) {
 		}
 	}
 	w.restore(space, rows)
+	for _, theirs := range c.classes {
+		// It may be persistent here, after a reload that had not reached the other node.
+		if !theirs.Persist {
+			space.NeverStored(theirs.ID)
+		}
+	}
 }
 
 func (c *arrival) setTimers(r *Room, letters []store.Letter) {

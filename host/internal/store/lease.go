@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -21,7 +22,7 @@ CREATE TABLE thwonk_owners (room text COLLATE "C", account text COLLATE "C", nod
 CREATE INDEX thwonk_owners_node ON thwonk_owners (node);
 CREATE TABLE thwonk_arrivals (node bigint NOT NULL REFERENCES thwonk_leases ON DELETE CASCADE, cargo bytea NOT NULL);
 CREATE TABLE thwonk_shared (topic text, name text COLLATE "C", value bytea NOT NULL, PRIMARY KEY (topic, name));
-CREATE SEQUENCE thwonk_numbers`
+CREATE SEQUENCE thwonk_numbers` + ruleTables
 
 // Each of a node's transactions starts by raising one of its two counters. That
 // fails once its lease is gone, and keeps the lease from going until it is over.
@@ -60,6 +61,8 @@ type Lease struct {
 	store *Store
 	lost  chan struct{}
 	lose  func()
+	// highest is HighestID.
+	highest atomic.Int64
 
 	// mu guards the connection on which ownership changes, and the count of its transactions.
 	mu    sync.Mutex
@@ -112,6 +115,8 @@ type Member struct {
 	// Left is how long its lease lasts yet, and Ended says that it gave it up.
 	Left  time.Duration
 	Ended bool
+	// Cargo says that some waits for it.
+	Cargo bool
 }
 
 // Renew makes the lease last for term from now, by the database's clock, and
@@ -119,7 +124,8 @@ type Member struct {
 func (l *Lease) Renew(ctx context.Context, term time.Duration, report []byte) (members []Member, err error) {
 	rows, err := l.store.db.pulses.QueryContext(ctx, `WITH renewed AS
 		(UPDATE thwonk_leases SET expires = now() + make_interval(secs => $2), report = $3 WHERE node = $1 RETURNING *)
-		SELECT node, report, (extract(epoch FROM greatest(expires, now()) - now()) * 1e9)::bigint, expires = '-infinity'
+		SELECT node, report, (extract(epoch FROM greatest(expires, now()) - now()) * 1e9)::bigint, expires = '-infinity',
+		node IN (SELECT node FROM thwonk_arrivals)
 		FROM (SELECT * FROM renewed UNION ALL SELECT * FROM thwonk_leases WHERE node <> $1) AS leases ORDER BY node`,
 		l.Node, term.Seconds(), string(report))
 	if err != nil {
@@ -129,7 +135,7 @@ func (l *Lease) Renew(ctx context.Context, term time.Duration, report []byte) (m
 	held := false
 	for rows.Next() {
 		var m Member
-		if err := rows.Scan(&m.Node, &m.Report, &m.Left, &m.Ended); err != nil {
+		if err := rows.Scan(&m.Node, &m.Report, &m.Left, &m.Ended, &m.Cargo); err != nil {
 			return nil, err
 		}
 		members, held = append(members, m), held || m.Node == l.Node
@@ -152,14 +158,16 @@ func (l *Lease) CutOffExpired(ctx context.Context) error {
 	return l.store.db.fault(err)
 }
 
-// end gives up all rooms and accounts, and leaves the letters for another node to inherit.
+// end gives up all rooms and accounts. If letters are left, another node inherits
+// them together, so that nothing newer overtakes those.
 func (l *Lease) end(allStored bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), endWait)
 	defer cancel()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.clerk.disconnect()
-	ended := "WITH gone AS (DELETE FROM thwonk_owners WHERE node = $1) UPDATE thwonk_leases SET expires = '-infinity' WHERE node = $1"
+	ended := `WITH gone AS (DELETE FROM thwonk_owners WHERE node = $1 AND NOT EXISTS (SELECT FROM thwonk_letters WHERE node = $1))
+		UPDATE thwonk_leases SET expires = '-infinity' WHERE node = $1`
 	if !allStored {
 		// A commit may yet be under way, and an heir waits for that.
 		ended = "UPDATE thwonk_leases SET expires = now() WHERE node = $1"

@@ -78,6 +78,9 @@ func (l *Lease) Claim(ctx context.Context, spaces []Space, wanted []int64) (owne
 		if owners, err = s.ownersOf(spaces); err != nil {
 			return err
 		}
+		if err := l.readHighestID(s); err != nil {
+			return err
+		}
 		var cargo []byte
 		arrivals = nil
 		return s.each("DELETE FROM thwonk_arrivals WHERE node = ? RETURNING cargo", []any{l.Node}, []any{&cargo}, func() error {
@@ -86,6 +89,19 @@ func (l *Lease) Claim(ctx context.Context, spaces []Space, wanted []int64) (owne
 		})
 	})
 	return owners, arrivals, err
+}
+
+// HighestID is at least each ID that was given out in the spaces which Claim and
+// Inherit have returned. IDs that go on from it keep a sender's letters in order.
+func (l *Lease) HighestID() uint64 { return uint64(l.highest.Load()) }
+
+func (l *Lease) readHighestID(s snapshot) error {
+	var id int64
+	err := s.tx.QueryRowContext(s.ctx, "SELECT "+highestID+" FROM thwonk_store").Scan(&id)
+	if err == nil {
+		l.highest.Store(id)
+	}
+	return err
 }
 
 // Handover gives up spaces, all of whose changes are stored.
@@ -182,6 +198,9 @@ func (l *Lease) Inherit(ctx context.Context, node int64) (estate *Estate, err er
 		// This waits for its last transactions, and no other can follow.
 		if err := s.exec(`WITH gone AS (DELETE FROM thwonk_fences WHERE node = ? RETURNING *)
 			UPDATE thwonk_store SET last_id = greatest(last_id, (SELECT value FROM gone WHERE counter = ?))`, node, lastIDCounter); err != nil {
+			return err
+		}
+		if err := l.readHighestID(s); err != nil {
 			return err
 		}
 		estate = new(Estate)

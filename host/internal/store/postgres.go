@@ -53,6 +53,10 @@ func openPostgres(url string, shared bool) (*database, error) {
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	config.RuntimeParams["standard_conforming_strings"] = "on"
 	config.RuntimeParams["application_name"] = "thwonk"
+	if shared {
+		// A node that freezes as it joins has no lease by which the others could end its locks.
+		config.RuntimeParams["idle_in_transaction_session_timeout"] = "15s"
+	}
 	db := &database{dialect: postgresDialect, tag: rand.Text()}
 	db.name = "postgres://" + net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + config.Database
 	db.claim = func(ctx context.Context, conn *sql.Conn, wait time.Duration) (session, error) {

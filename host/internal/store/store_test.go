@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/thwonk-host/thwonk/internal/proxytest"
 )
 
 func TestRelations(t *testing.T) {
@@ -184,7 +186,7 @@ func TestErrorsHoldNoPassword(t *testing.T) {
 	missing := filepath.ToSlash(t.TempDir())
 	for _, url := range []string{
 		"postgres://ada:hunter2@127.0.0.1:port/db", "postgres://ada:hun/ter2@127.0.0.1/db", "password='hunter2 host=127.0.0.1",
-		"postgres://ada:hunter2@127.0.0.1/db?sslmode=verify-full&sslrootcert=" + missing, "postgres://ada:hunter2@" + newProxy(t, "").address + "/db",
+		"postgres://ada:hunter2@127.0.0.1/db?sslmode=verify-full&sslrootcert=" + missing, "postgres://ada:hunter2@" + proxytest.Start(t, "").Address + "/db",
 	} {
 		if _, err := Open(Config{URL: url}); err == nil || strings.Contains(err.Error(), "ter2") {
 			t.Errorf("%s gives the error %v", url, err)

@@ -6,16 +6,15 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"math/rand/v2"
-	"net"
-	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/thwonk-host/thwonk/internal/proxytest"
 )
 
 func incompressible(n int) string {
@@ -26,89 +25,10 @@ func incompressible(n int) string {
 	return string(text)
 }
 
-// proxy stands between a store and its server, on loopback.
-type proxy struct {
-	address string
-	// refusing turns new connections away. deaf drops the server's answers.
-	refusing, deaf atomic.Bool
-	mu             sync.Mutex
-	near, far      []net.Conn
-}
-
-// newProxy refuses every connection if server is empty.
-func newProxy(t *testing.T, server string) *proxy {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	p := &proxy{address: listener.Addr().String()}
-	p.refusing.Store(server == "")
-	var running sync.WaitGroup
-	running.Go(func() {
-		for {
-			near, err := listener.Accept()
-			if err != nil {
-				p.drop(true)
-				return
-			}
-			var far net.Conn
-			if !p.refusing.Load() {
-				far, _ = net.Dial("tcp", server)
-			}
-			if far == nil {
-				near.Close()
-				continue
-			}
-			p.mu.Lock()
-			p.near, p.far = append(p.near, near), append(p.far, far)
-			p.mu.Unlock()
-			// The server is not told when the store hangs up, as when a cable is pulled.
-			running.Go(func() { _, _ = io.Copy(far, near) })
-			running.Go(func() {
-				_, _ = io.Copy(unlessDeaf{p, near}, far)
-				near.Close()
-			})
-		}
-	})
-	t.Cleanup(func() {
-		listener.Close()
-		running.Wait()
-	})
-	return p
-}
-
-type unlessDeaf struct {
-	p  *proxy
-	to io.Writer
-}
-
-func (w unlessDeaf) Write(b []byte) (int, error) {
-	if !w.p.deaf.Load() {
-		_, _ = w.to.Write(b)
-	}
-	return len(b), nil
-}
-
-// drop closes the store's ends of all connections, and the server's too if both is set.
-func (p *proxy) drop(both bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for i, near := range p.near {
-		if near.Close(); both {
-			p.far[i].Close()
-		}
-	}
-}
-
-func behindProxy(t *testing.T) (r *rig, p *proxy, direct Config) {
+func behindProxy(t *testing.T) (r *rig, p *proxytest.Proxy, direct Config) {
 	direct = postgresConfig(t)
-	address, err := url.Parse(direct.URL)
-	if err != nil {
-		t.Fatal(err)
-	}
-	p = newProxy(t, address.Host)
-	address.Host = p.address
-	return newRig(t, Config{URL: address.String()}), p, direct
+	p, through := proxytest.Before(t, direct.URL)
+	return newRig(t, Config{URL: through}), p, direct
 }
 
 type lockedBuffer struct {
@@ -210,16 +130,16 @@ func TestCutOff(t *testing.T) {
 	r, p, _ := behindProxy(t)
 	r.outlasts(func() {
 		r.want(ada) // This leaves a reader's connection to be cut.
-		p.refusing.Store(true)
-		p.drop(false)
-	}, func() { p.refusing.Store(false) }, "the database failed")
+		p.Refusing.Store(true)
+		p.Drop(false)
+	}, func() { p.Refusing.Store(false) }, "the database failed")
 }
 
 func TestSilentServer(t *testing.T) {
 	t.Parallel()
 	r, p, _ := behindProxy(t)
 	r.limits.attempt = 100 * time.Millisecond
-	r.outlasts(func() { p.deaf.Store(true) }, func() { p.deaf.Store(false) }, "deadline exceeded")
+	r.outlasts(func() { p.Deaf.Store(true) }, func() { p.Deaf.Store(false) }, "deadline exceeded")
 }
 
 func TestCommitOfUnknownOutcome(t *testing.T) {
@@ -235,7 +155,7 @@ func TestCommitOfUnknownOutcome(t *testing.T) {
 	operator := newRig(t, direct).operator()
 	earn(1)
 	r.wait()
-	p.deaf.Store(true)
+	p.Deaf.Store(true)
 	epoch := earn(2)
 	r.until("the server has committed", func() bool {
 		var letters int
@@ -245,8 +165,8 @@ func TestCommitOfUnknownOutcome(t *testing.T) {
 	if r.Stored() >= epoch {
 		t.Error("a commit counts as stored without an answer")
 	}
-	p.deaf.Store(false)
-	p.drop(false)
+	p.Deaf.Store(false)
+	p.Drop(false)
 	const fields = ` {"score":0,"period":"","items":[],"badges":[1]}`
 	r.want(ada, "Player 1"+fields, "Player 2"+fields)
 }
@@ -263,19 +183,19 @@ func TestSecondServer(t *testing.T) {
 		wantError(t, err, "another server is using it")
 	}
 	refused()
-	p.drop(true)
+	p.Drop(true)
 	r.Append(&Changes{LastID: 1})
 	r.wait()
 	refused()
 
 	// One that got in while this one was cut off has the last word, even after it has gone.
-	p.refusing.Store(true)
-	p.drop(true)
+	p.Refusing.Store(true)
+	p.Drop(true)
 	second := newRig(t, direct)
 	second.reopen()
 	second.close()
 	r.Append(&Changes{Letters: []Letter{{ID: 2}}})
-	p.refusing.Store(false)
+	p.Refusing.Store(false)
 	r.until("the first server knows", func() (knows bool) {
 		r.update(func(q *backlog) { knows = errors.Is(q.failure, errSuperseded) })
 		return knows

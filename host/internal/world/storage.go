@@ -86,6 +86,13 @@ func (s *Space) AllStored() bool {
 	return true
 }
 
+// NeverStored says that the restored objects of a class are not from the store.
+func (s *Space) NeverStored(class abi.TypeID) {
+	if t := s.tables[class]; t != nil {
+		t.stored = false
+	}
+}
+
 // BeginStoring yields the objects that were made before their class, which is
 // among classes, became persistent. The caller must store them.
 func (s *Space) BeginStoring(classes map[abi.TypeID]*Class) iter.Seq2[*Class, *Object] {

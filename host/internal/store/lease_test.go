@@ -1,0 +1,63 @@
+package store
+
+import (
+	"sync/atomic"
+	"testing"
+)
+
+func TestATradeOfUnknownOutcomeCountsOnce(t *testing.T) {
+	t.Parallel()
+	for _, committed := range []bool{true, false} {
+		r, p, direct := behindProxy(t)
+		r.config.Shared = true
+		r.reopen()
+		operator := newRig(t, direct).operator()
+		count := func() (rows int) {
+			r.must(operator.QueryRow("SELECT count(*) FROM thwonk_shared WHERE topic = 'test'").Scan(&rows))
+			return rows
+		}
+		var runs atomic.Int32
+		done := make(chan error)
+		go func() {
+			done <- r.lease.transact(r.ctx(), func(s snapshot) error {
+				err := s.exec("INSERT INTO thwonk_shared VALUES ('test', gen_random_uuid(), '')")
+				// The COMMIT comes next.
+				if runs.Add(1) == 1 {
+					if p.Deaf.Store(committed); !committed {
+						p.Drop(false)
+					}
+				}
+				return err
+			})
+		}()
+		if committed {
+			r.until("the server has committed", func() bool { return count() == 1 })
+			p.Drop(false)
+			p.Deaf.Store(false)
+		}
+		if r.must(<-done); count() != 1 || (runs.Load() == 1) != committed {
+			t.Errorf("committed %v: %d runs left %d rows", committed, runs.Load(), count())
+		}
+	}
+}
+
+func TestALeaseThatEndsWithLettersKeepsItsSpacesForItsHeir(t *testing.T) {
+	t.Parallel()
+	config := postgresConfig(t)
+	config.Shared = true
+	heir := newRig(t, config)
+	heir.reopen()
+	for letters := range 2 {
+		r := newRig(t, config)
+		r.reopen()
+		node := r.lease.Node
+		_, _, err := r.lease.Claim(r.ctx(), []Space{lobby}, []int64{node})
+		r.must(err)
+		r.Append(&Changes{Letters: []Letter{{ID: 5}}[:letters], LastID: 9})
+		r.close()
+		estate, err := heir.lease.Inherit(heir.ctx(), node)
+		if r.must(err); len(estate.Spaces) != letters || len(estate.Letters) != letters || heir.lease.HighestID() != 9 {
+			t.Errorf("with %d letters the estate is %+v, and the highest ID %d", letters, estate, heir.lease.HighestID())
+		}
+	}
+}
