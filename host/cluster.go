@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"regexp"
 	"time"
 
 	"github.com/thwonk-host/thwonk/host/internal/cluster"
@@ -25,6 +26,10 @@ const (
 // ErrFenced is what Run returns once the other nodes have taken over from this
 // one. All that it had confirmed is safe, and a new Host may join in its place.
 var ErrFenced = store.ErrFenced
+
+// cutSecret matches NATS URLs in which a part of a password would be taken for an
+// address, and so be repeated in errors: it has a /, ? or #, or a comma.
+var cutSecret = regexp.MustCompile(`[^:/]/[^/,][^,]*@|[?#].*@|://[^@]*,[^/]*@`)
 
 // Cluster makes the server one node of several, which share a PostgreSQL store.
 // docs/cluster.md explains each setting.
@@ -60,7 +65,7 @@ func (h *Host) joinCluster() (err error) {
 	}
 	h.node, err = cluster.Join(cluster.Config{
 		Store: h.store, NATS: c.NATS, CredentialsFile: c.Credentials, AuthorityFile: c.Authority,
-		Term: time.Duration(c.LeaseSeconds) * time.Second, Name: c.Name, Log: h.config.Log,
+		Term: time.Duration(c.LeaseSeconds) * time.Second, Name: c.Name, Version: Version(), Log: h.config.Log,
 	})
 	if err == nil {
 		h.onClose(h.node.Close)
@@ -78,6 +83,8 @@ func (c Config) checkCluster() error {
 	switch {
 	case c.Record != "":
 		return errors.New("a node of a cluster cannot record, since its rooms come and go")
+	case cutSecret.MatchString(c.Cluster.NATS):
+		return cluster.ErrBadURL
 	case c.Cluster.Advertise == "" && everywhere(c.Listen):
 		return errors.New("listen names every network, so set cluster.advertise to the HOST:PORT at which clients reach this node")
 	case c.Cluster.AdvertiseWeb == "" && c.Web.Listen != "" && (everywhere(c.Web.Listen) || c.Web.Proxy || c.Web.Cert != ""):

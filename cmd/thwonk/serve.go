@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
+	"log/slog"
 	"os"
 	"strconv"
 	"strings"
@@ -67,6 +69,8 @@ func addSettingFlags(flags *pflag.FlagSet) {
 	flags.String("listen", "", "UDP `address` for clients (default 127.0.0.1:7777)")
 	flags.String("web", "", "TCP `address` for browsers (default none)")
 	flags.String("admin", "", "HTTP `address` for operators (default 127.0.0.1:7778)")
+	flags.String("nats", "", "NATS `URL` that makes this a node of a cluster; THWONK_CLUSTER_NATS keeps it out of the process list")
+	flags.String("advertise", "", "`HOST:PORT` at which clients reach this very node of a cluster (default that of --listen)")
 	flags.Bool("guests", false, "let clients sign in without a token")
 	flags.String("log-format", "", "how to write the log: `text|json` (default text)")
 	flags.String("log-level", "", "the least to log: `debug|info|warn|error` (default info)")
@@ -75,7 +79,7 @@ func addSettingFlags(flags *pflag.FlagSet) {
 	flags.Float64("loss", 0, "lose this `percentage` of packets in each direction")
 	for name, key := range map[string]string{
 		"plugins": "plugins", "data": "data", "store": "store", "listen": "listen", "web": "web.listen", "admin": "admin", "guests": "guests",
-		"log-format": "log.format", "log-level": "log.level",
+		"nats": "cluster.nats", "advertise": "cluster.advertise", "log-format": "log.format", "log-level": "log.level",
 		"latency": "impair.latency_ms", "jitter": "impair.jitter_ms", "loss": "impair.loss_percent",
 	} {
 		flags.Lookup(name).Annotations = map[string][]string{keyAnnotation: strings.Split(key, ".")}
@@ -97,19 +101,34 @@ func (s *settings) applyFlags(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-// serve runs a server until ctx ends, and drains it.
+// serve runs a server until ctx ends, and drains it. A node that has lost its lease joins again.
 func serve(ctx context.Context, config host.Config) error {
 	server, err := host.New(config)
-	if err != nil {
-		return err
+	for server != nil {
+		info := server.Info()
+		config.Log.Info("ready", "url", info.URL, "web", info.Web, "admin", info.Admin, "plugins", config.Plugins, "version", ownVersions().Version)
+		if err = runAndDrain(ctx, server, config.Log); !errors.Is(err, host.ErrFenced) || ctx.Err() != nil {
+			return err
+		}
+		config.Log.Warn("joining again as a new node", "why", err)
+		server, err = rejoin(ctx, withPortsOf(info, config)), nil
 	}
-	info := server.Info()
-	config.Log.Info("ready", "url", info.URL, "web", info.Web, "admin", info.Admin, "plugins", config.Plugins, "version", ownVersions().Version)
-	<-ctx.Done()
+	return err
+}
+
+func runAndDrain(ctx context.Context, server *host.Host, log *slog.Logger) error {
+	ran := make(chan error, 1)
+	go func() { ran <- server.Run(context.WithoutCancel(ctx)) }()
+	select {
+	case err := <-ran:
+		return err
+	case <-ctx.Done():
+	}
 	// A second signal stops the wait for players, but what they did is still stored.
 	hurry, stop := untilSignal(context.WithoutCancel(ctx))
-	config.Log.Info("stopping")
+	log.Info("stopping")
 	server.Drain(hurry)
 	stop()
-	return server.Run(ctx)
+	server.Close()
+	return <-ran
 }

@@ -32,13 +32,13 @@ func (l logSettings) logger(out io.Writer) (*slog.Logger, error) {
 }
 
 var (
-	urlPassword = regexp.MustCompile(`(://[^\s:/@]*:)\S*@|(password=)[^\s&"]+`)
+	urlPassword = regexp.MustCompile(`(://[^\s:/@]*:|(?:nats|tls)://)\S*@|(password=)[^\s&"]+`)
 	// cutPassword matches a URL whose password has a /, ? or # that ends the host early.
 	cutPassword = regexp.MustCompile(`^[^/]*://[^/?#]*(/[^?]*|\?[^=]*|#.*)@`)
 )
 
 // withoutPasswords is for errors that repeat an argument, which may be a
-// store's URL in the wrong place.
+// store's or a NATS URL in the wrong place.
 func withoutPasswords(text string) string {
 	return urlPassword.ReplaceAllStringFunc(text, func(match string) string {
 		if parts := urlPassword.FindStringSubmatch(match); parts[1] != "" {

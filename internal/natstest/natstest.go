@@ -64,6 +64,9 @@ func (s *Server) start(port string) {
 	s.t.Fatal("nats-server did not start")
 }
 
+// Pid is that of the running server.
+func (s *Server) Pid() int { return s.process.Process.Pid }
+
 // Kill ends the server at once.
 func (s *Server) Kill() {
 	if s.process != nil && s.process.Process != nil {
