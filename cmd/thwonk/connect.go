@@ -103,7 +103,8 @@ func (f *connectFlags) options() (options client.Options, err error) {
 	case f.account != "":
 		var dir string
 		if dir, err = dataFolder(*f.data); err == nil {
-			options.Token, err = host.MintToken(dir, f.account, connectTokenLife)
+			options.RefreshToken = func(context.Context) (string, error) { return host.MintToken(dir, f.account, connectTokenLife) }
+			options.Token, err = options.RefreshToken(context.Background())
 		}
 	case f.token == "":
 		if options.Token = os.Getenv(connectTokenVariable); options.Token == "" {

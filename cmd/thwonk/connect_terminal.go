@@ -35,13 +35,21 @@ func (t *terminal) attach(c *client.Client, onSilence func()) {
 	c.OnObject("", t.printObject)
 	c.OnActionJSON(t.printAction)
 	c.OnNotice(t.complain)
+	linked := true
+	c.OnMove(func(string) {
+		if !linked {
+			t.say("the node was lost and the room has reopened on another; lines that were under way may not have run")
+		}
+	})
 	c.OnLink(func(up bool) {
-		if up {
+		if linked = up; up {
 			t.say("the link is back")
 			return
 		}
 		t.say("the server has fallen silent; waiting for the link to come back")
-		onSilence()
+		if len(c.Nodes()) == 0 {
+			onSilence()
+		}
 	})
 }
 

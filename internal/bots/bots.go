@@ -127,7 +127,8 @@ func (s *Swarm) join(ctx context.Context, number int, due time.Time) (c *client.
 		options.Room = fmt.Sprint(options.Room, "-", number%s.config.Rooms+1)
 	}
 	if s.config.Token != nil {
-		options.Token, err = s.config.Token(fmt.Sprint("bot-", s.id, "-", number+1))
+		options.RefreshToken = func(context.Context) (string, error) { return s.config.Token(fmt.Sprint("bot-", s.id, "-", number+1)) }
+		options.Token, err = options.RefreshToken(ctx)
 	} else {
 		_, options.GuestKey, err = ed25519.GenerateKey(nil)
 	}

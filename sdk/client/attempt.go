@@ -66,7 +66,7 @@ func (c *Client) dial(ctx context.Context, a *attempt, needsToken bool) {
 		token, err = c.options.RefreshToken(ctx)
 	}
 	if err == nil {
-		link, err = udp.Dial(server, transport.Config{Timeout: max(attemptTimeout, c.options.Timeout)}, c.alarm.Wake)
+		link, err = udp.Dial(server, transport.Config{Timeout: attemptTimeout}, c.alarm.Wake)
 	}
 	c.mu.Lock()
 	defer c.alarm.Wake()

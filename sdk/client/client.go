@@ -23,6 +23,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -201,6 +202,14 @@ func (c *Client) Room() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.welcome.Room
+}
+
+// Nodes returns the URLs of up to 8 other open nodes, if the server is one of a
+// cluster. The client turns to them by itself.
+func (c *Client) Nodes() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.nodes)
 }
 
 // Stats describes the link: its round trip, its loss and its traffic.

@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"errors"
@@ -249,6 +250,35 @@ func TestAMoveAcrossNodesLosesNothing(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestACloseLosesNothingThatWasSent(t *testing.T) {
+	r := start(t, nil)
+	r.must(r.ann.Send(zoo.Go{Room: "two"}))
+	// That is more than the old room reads in one turn.
+	for range 2000 {
+		r.must(r.ann.Send(zoo.Say{}))
+	}
+	r.must(r.ann.Send(zoo.Adopt{Name: "last"}))
+	r.ann.Close()
+	r.wantNews(r.bob, "add last")
+}
+
+func TestALoopOfRedirectsEnds(t *testing.T) {
+	var first string
+	r := start(t, func(c *host.Config) {
+		// By mistake, the third node gives the first one's address as its own.
+		if first = cmp.Or(first, c.Cluster.Advertise); c.Cluster.Name == "n3" {
+			c.Cluster.Advertise = first
+		}
+	})
+	n3 := r.Add()
+	n3.URL = n3.Info().URL
+	r.wantOn(r.join(n3, "cy", "three"), n3)
+	_, err := client.Dial(r.ctx, r.n2.URL, client.Options{Token: r.token("dee", time.Hour), Room: "three"})
+	if err == nil || !strings.Contains(err.Error(), "cluster.advertise") {
+		t.Errorf("the client got %v", err)
 	}
 }
 

@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host"
+	"github.com/thwonk-host/thwonk/host/testdata/nodetest"
 	"github.com/thwonk-host/thwonk/internal/hosttest"
 	"github.com/thwonk-host/thwonk/sdk/client"
 	"github.com/thwonk-host/thwonk/sdk/plugin"
@@ -29,6 +31,9 @@ type rig struct {
 	server  atomic.Pointer[host.Host]
 	proxy   *proxy
 	joins   atomic.Int64
+	// cluster is there in place of the server, if the page asks for nodes.
+	cluster *nodetest.Cluster
+	nodes   []*nodetest.Node
 }
 
 func (r *rig) start() {
@@ -39,6 +44,9 @@ func (r *rig) start() {
 }
 
 func (r *rig) ask(action, argument string) string {
+	if r.cluster != nil {
+		return r.askCluster(action, argument)
+	}
 	r.once.Do(func() {
 		r.plugins = r.TempDir()
 		r.start()
@@ -73,6 +81,32 @@ func (r *rig) ask(action, argument string) string {
 		seen := c.Mirror().All("zoo.Animal")
 		must(client.Call(r.Context(), c, zoo.Adopt{Name: "Udo", Secret: "datagrams"}))
 		return string(seen[0].JSON())
+	default:
+		r.Errorf("the page asked for %q", action)
+	}
+	return ""
+}
+
+func (r *rig) askCluster(action, argument string) string {
+	switch action {
+	case "add":
+		r.nodes = append(r.nodes, r.cluster.Add())
+		return r.nodes[len(r.nodes)-1].Web
+	case "token":
+		return must(r.nodes[0].Token(argument, time.Hour))
+	case "briefToken":
+		return must(r.nodes[0].Token(argument, 2*time.Second))
+	case "comings":
+		return fmt.Sprint(r.cluster.Joins.Load(), " joins, ", r.cluster.Leaves.Load(), " leaves")
+	case "drain":
+		r.nodes[0].Drain(r.Context())
+		r.nodes[0].Close()
+	case "stop":
+		r.nodes[0].Close()
+	case "reach":
+		r.nodes[0].Reach(argument == "up")
+	case "vanish":
+		r.nodes[0].Vanish()
 	default:
 		r.Errorf("the page asked for %q", action)
 	}

@@ -9,11 +9,13 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/thwonk-host/thwonk/host/testdata/nodetest"
 	"github.com/thwonk-host/thwonk/internal/browsertest"
 	"github.com/thwonk-host/thwonk/internal/bundle"
 	"github.com/thwonk-host/thwonk/sdk/gen"
@@ -86,7 +88,11 @@ func TestInChromium(t *testing.T) {
 	}
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
-			current.Store(&rig{T: t})
+			r := &rig{T: t}
+			if strings.HasPrefix(name, "inACluster") {
+				r.cluster = nodetest.New(t)
+			}
+			current.Store(r)
 			if failure := browsertest.Eval[string](page, fmt.Sprintf("tests.run(%q)", name)); failure != "" {
 				t.Error(failure)
 			}

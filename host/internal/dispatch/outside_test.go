@@ -25,7 +25,7 @@ func TestPoolsFillRoomsAndListThem(t *testing.T) {
 		r.join("a", "duel")
 		r.join("b", "duel")
 		c := r.join("c", "duel")
-		_, err := r.engine.Seat("duel-1")
+		_, err := r.engine.FindSeat(r.Context(), "duel-1", "")
 		wantError(r, err, "duel-1 is full")
 		ann.say("full", 0)
 		r.wantLog("could not be moved")

@@ -66,7 +66,7 @@ type Player struct {
 }
 
 // Join seats an account, which CheckName has passed, in the room. It takes over
-// one Seat. If the account is already in a room, that stay ends
+// one seat. If the account is already in a room, that stay ends
 // first. The client hears of the outcome later.
 func (r *Room) Join(account string, client Client) {
 	p := &Player{Account: account, room: r, client: client}

@@ -177,7 +177,7 @@ func (c *client) Dismiss(_ dispatch.Dismissal, text string) {
 
 func (r *rig) join(account, name string) *client {
 	r.Helper()
-	room, err := r.engine.Seat(name)
+	room, err := r.engine.FindSeat(r.Context(), name, "")
 	if err != nil {
 		r.Fatal(err)
 	}

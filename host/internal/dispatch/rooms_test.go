@@ -162,7 +162,7 @@ func TestAccountObjectsFollowTheirAccount(t *testing.T) {
 				for i := range kills {
 					c.send(game.Kill{Killer: "rover"})
 					c.send(game.Kill{})
-					if room, _ := r.engine.Seat([]string{"main", "side"}[i%2]); i%10 < 2 {
+					if room, _ := r.engine.FindSeat(r.Context(), []string{"main", "side"}[i%2], ""); i%10 < 2 {
 						rover := &client{rig: r, account: "rover", worker: room.Worker()}
 						rover.do(func() { room.Join("rover", rover) })
 						rover.do(func() {

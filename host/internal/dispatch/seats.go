@@ -30,11 +30,7 @@ func (e *Engine) pool(name string) (pool string, size int) {
 	return "", 0
 }
 
-// Seat holds a room, and a place in it, for one player. Room.Join takes both
-// over; otherwise call Unseat. It may be called from any goroutine.
-// In a cluster use FindSeat.
-func (e *Engine) Seat(name string) (*Room, error) { return e.seat(name, "") }
-
+// seat is FindSeat for a room that is on this node.
 func (e *Engine) seat(name, account string) (*Room, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -93,7 +89,7 @@ func (e *Engine) noteSeats(room *Room) {
 	}
 }
 
-// Unseat undoes Seat. It may be called from any goroutine.
+// Unseat undoes FindSeat. It may be called from any goroutine.
 func (r *Room) Unseat() {
 	e := r.worker.engine
 	e.mu.Lock()
@@ -172,7 +168,7 @@ func (p *Player) moveTo(name string) {
 		p.moveAcross(name)
 		return
 	}
-	p.takeSeat(w.engine.Seat(name))
+	p.takeSeat(w.engine.seat(name, ""))
 }
 
 func (p *Player) takeSeat(room *Room, err error) {

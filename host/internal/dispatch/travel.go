@@ -50,11 +50,12 @@ func (p *Player) findShut() {
 // Clustered reports whether the engine is one of several nodes.
 func (e *Engine) Clustered() bool { return e.cluster != nil }
 
-// FindSeat is Seat for an account. In a cluster it may wait for seconds, and
-// returns a *cluster.ElsewhereError if the client must go to another node.
+// FindSeat holds a room, and a place in it, for an account. Room.Join takes both
+// over; otherwise call Unseat. Any goroutine may call it. In a cluster it may wait
+// for seconds, and returns a *cluster.ElsewhereError if the client must go to another node.
 func (e *Engine) FindSeat(ctx context.Context, name, account string) (*Room, error) {
 	if e.cluster == nil {
-		return e.Seat(name)
+		return e.seat(name, "")
 	}
 	if err := CheckName("room name", name); err != nil {
 		return nil, err

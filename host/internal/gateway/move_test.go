@@ -6,12 +6,16 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/internal/fixtures/bank"
 	"github.com/thwonk-host/thwonk/host/internal/gateway"
 	"github.com/thwonk-host/thwonk/host/internal/gateway/testdata/farm"
+	"github.com/thwonk-host/thwonk/host/internal/gateway/testdata/game"
+	"github.com/thwonk-host/thwonk/host/transport/netsim"
 	"github.com/thwonk-host/thwonk/host/transport/udp"
 	"github.com/thwonk-host/thwonk/sdk/client"
 	"github.com/thwonk-host/thwonk/sdk/plugin"
@@ -23,7 +27,7 @@ func (r *rig) wantOnTwoWorkers(one, other string) {
 	r.Helper()
 	workers := map[int]bool{}
 	for _, name := range []string{one, other} {
-		room, err := r.engine.Seat(name)
+		room, err := r.engine.FindSeat(r.ctx, name, "")
 		r.must(err)
 		r.Cleanup(room.Unseat)
 		workers[room.Worker().Index()] = true
@@ -181,4 +185,36 @@ func TestAMoveThatEndsEarlyLeavesNobodySeated(t *testing.T) {
 	f.eventually("every seat is free", func() bool {
 		return !slices.ContainsFunc(f.engine.Rooms(""), func(room dispatch.RoomInfo) bool { return room.Players != 0 })
 	})
+}
+
+func TestWhatAClientSentBeforeClosingInMidMoveStillRuns(t *testing.T) {
+	t.Parallel()
+	// The close arrives together with the acknowledgement that the move waits for.
+	r := start(t, gateway.Config{Transport: udp.Config{Impair: netsim.Conditions{Latency: 30 * time.Millisecond}}})
+	p := plugin.New(plugin.Info{Schema: game.Schema})
+	var ran, inCellar atomic.Int64
+	game.OnPing(plugin.Handle, func(tx *plugin.Tx, m game.Ping) error {
+		if ran.Add(1); tx.Room() == "cellar" {
+			inCellar.Add(1)
+		} else if m.N == 0 {
+			tx.Reply(game.Pong{})
+			moveTo(tx, "cellar")
+		}
+		return nil
+	}, plugin.In(p))
+	r.install(p)
+	// That is more than one turn's worth.
+	const count = 400
+	ann := r.join("ann", "")
+	for n := range int64(count) {
+		r.must(ann.Send(game.Ping{N: n}))
+	}
+	ann.Close()
+	r.eventually("every message has run", func() bool { return ran.Load() == count })
+	r.eventually("every seat is free", func() bool {
+		return !slices.ContainsFunc(r.engine.Rooms(""), func(room dispatch.RoomInfo) bool { return room.Players != 0 })
+	})
+	if inCellar.Load() == 0 {
+		t.Error("no message waited for the move")
+	}
 }

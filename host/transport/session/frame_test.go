@@ -84,6 +84,16 @@ func sampleFrames() (all []vector) {
 	add("reply with a mark", done.Append(nil), map[string]string{"mark": "300", "type": "demo.Bought", "data": `{"price":12}`})
 	once := session.Frame{Type: abi.IDOf("demo.Buy"), Body: []byte{0x92, 0xa0, 0}, Input: 7, Key: "order-1"}
 	add("message with an input number and a key", once.Append(nil), map[string]string{"input": "7", "key": "order-1", "type": "demo.Buy", "data": `{"item":"","count":0}`})
+	add("sign-in after a lost link", session.SignIn{Room: "lobby", Token: token, Stay: "3.VISIT", Why: session.WhyLost}.Append(nil),
+		map[string]string{"room": "lobby", "token": token, "stay": "3.VISIT", "why": "lost"})
+	add("welcome to a seat that was kept", session.Welcome{Account: "ada", Room: "lobby", Stay: "4.VISIT", Kept: true}.Append(session.Frame{Mark: 1}.AppendPrefixes(nil)),
+		map[string]string{"mark": "1", "account": "ada", "room": "lobby", "stay": "4.VISIT", "seat": "kept"})
+	add("types, with the inputs so far", session.Frame{Kind: session.KindTypes, Input: 300}.Append(nil), map[string]string{"input": "300"})
+	add("redirect", session.Redirect{Address: "https://b.example", Room: "lobby", Pass: "pass.x"}.Append(nil),
+		map[string]string{"address": "https://b.example", "room": "lobby", "pass": "pass.x"})
+	add("a client's answer to a redirect", session.Frame{Kind: session.KindRedirect}.Append(nil), nil)
+	add("returned", session.Frame{Kind: session.KindReturned, Body: once.Append(nil)}.Append(nil), map[string]string{"frame": hex.EncodeToString(once.Append(nil))})
+	add("nodes", session.NodesFrame([]string{"https://b.example", "https://c.example"}), map[string]string{"nodes": "https://b.example https://c.example"})
 	return all
 }
 

@@ -69,3 +69,21 @@ func TestNewTokenRefusesWhatCouldNotSignIn(t *testing.T) {
 		}
 	}
 }
+
+func TestAPassIsForOneRoomAndAShortWhile(t *testing.T) {
+	pass, now := must(session.NewPass(secret, "ada", "cellar")), time.Now()
+	if account, err := session.VerifyPass(secret, pass, "cellar", now); account != "ada" || !session.IsPass(pass) {
+		t.Errorf("got %q and %v", account, err)
+	}
+	token := must(session.NewToken(secret, "ada", time.Hour))
+	for name, try := range map[string]func() (string, error){
+		"for another room":  func() (string, error) { return session.VerifyPass(secret, pass, "vault", now) },
+		"a minute later":    func() (string, error) { return session.VerifyPass(secret, pass, "cellar", now.Add(time.Minute)) },
+		"as a token":        func() (string, error) { return session.VerifyToken(secret, strings.TrimPrefix(pass, "pass."), now) },
+		"made from a token": func() (string, error) { return session.VerifyPass(secret, "pass."+token, "cellar", now) },
+	} {
+		if _, err := try(); err == nil {
+			t.Error("a pass was accepted", name)
+		}
+	}
+}

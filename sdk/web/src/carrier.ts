@@ -1,11 +1,12 @@
 // One connection, over as many WebSockets as it takes.
 
 import { type Bytes, Writer } from "./bytes.js";
-import { Clock } from "./clock.js";
+import type { Clock } from "./clock.js";
 import { CloseCode, ClosedError, textOf } from "./errors.js";
 import { Outbox } from "./outbox.js";
 import { type ClientRecord, type Hello, readRecords, type ServerRecord, writeRecord } from "./records.js";
 
+const DEFAULT_PATH = "/play";
 /** An ack waits this long for other records to travel with, unless this many bytes are unacknowledged. */
 const ACK_DELAY_MS = 40;
 const ACK_BYTES = 4096;
@@ -29,7 +30,6 @@ export interface CarrierEvents {
 type Timer = ReturnType<typeof setTimeout>;
 
 export class Carrier {
-  readonly clock = new Clock();
   readonly outbox = new Outbox();
   /** Whether the present socket has had its hello. */
   up = false;
@@ -58,7 +58,8 @@ export class Carrier {
   private pauseTimer: Timer | undefined;
 
   constructor(
-    private readonly url: URL,
+    readonly url: URL,
+    private readonly clock: Clock,
     private readonly events: CarrierEvents,
   ) {
     this.dial();
@@ -201,4 +202,16 @@ export class Carrier {
     if (w.size > 0) this.socket!.send(w.done());
     if (farewell) this.hangUp();
   }
+}
+
+export function socketURL(address: string | URL): URL {
+  const page = typeof location === "undefined" || !location.protocol.startsWith("http") ? undefined : location.href;
+  const url = URL.canParse(address, page) ? new URL(address, page) : undefined;
+  if (!url || !/^(ws|http)s?:$/.test(url.protocol)) {
+    throw new TypeError(`${JSON.stringify(String(address))} is not a server's web address, such as "https://game.example" or "ws://localhost:8080"`);
+  }
+  url.protocol = url.protocol.replace("http", "ws");
+  url.hash = "";
+  if (url.pathname === "/") url.pathname = DEFAULT_PATH;
+  return url;
 }

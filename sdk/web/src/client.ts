@@ -37,7 +37,6 @@ export class Client {
   /** The objects in view. */
   readonly mirror: Mirror;
   readonly #session: Session;
-  #lastInput = 0;
 
   constructor(session: Session) {
     this.#session = session;
@@ -59,21 +58,21 @@ export class Client {
 
   /** Whether the link is up. While it is not, messages wait. */
   get linked(): boolean {
-    return this.#session.carrier.up;
+    return !this.closed && this.#session.route.linked;
   }
 
   get roundTripMs(): number {
-    return this.#session.carrier.clock.roundTripMs;
+    return this.#session.route.clock.roundTripMs;
   }
 
   /** About how much has been sent that the server has yet to read. */
   get bufferedBytes(): number {
-    return this.#session.carrier.outbox.cost;
+    return this.#session.route.outbox.cost;
   }
 
   /** Returns the server's clock, in milliseconds since 1970. */
   serverTime(): number {
-    return this.#session.carrier.clock.serverTime(performance.now());
+    return this.#session.route.clock.serverTime(performance.now());
   }
 
   /** Checks a message against the server's schema and sends it. The answer to a request goes to the handlers. */
@@ -83,8 +82,8 @@ export class Client {
 
   /** Sends a message whose effect the game predicts, and returns its number, which `Entity.input` reaches once it has run. */
   sendInput<T = Fields>(type: MessageType<T> | string, fields?: NoInfer<Init<T>>): number {
-    this.#post(type, fields, undefined, this.#lastInput + 1);
-    return ++this.#lastInput;
+    this.#post(type, fields, undefined, this.#session.lastInput + 1);
+    return ++this.#session.lastInput;
   }
 
   /** Returns the reply, once the mirror has what the request changed. A refusal is a RefusedError. */
@@ -95,7 +94,7 @@ export class Client {
 
   /** Resolves once the server has handled all that was sent, and the handlers have seen its output and its objects so far. */
   async sync(options?: WaitOptions): Promise<void> {
-    this.#session.carrier.outbox.fence();
+    this.#session.route.outbox.fence();
     await this.#session.ask((tag) => startFrame({ kind: Kind.sync, tag }).done(), options?.signal);
   }
 
@@ -127,7 +126,10 @@ export class Client {
     return this.#session.handlers.actions.add(this.#session.nameOf(type), handler as (entity: Entity, action: Fields) => unknown);
   }
 
-  /** Reports a move to another room, after the old room's objects have been removed and before the new one's are added. */
+  /**
+   * Reports a move to another room, after the old room's objects have been removed and before the new one's are added.
+   * It comes with the same room when that has reopened after the death of its node in a cluster.
+   */
   onMove(handler: (room: string) => unknown): Remove {
     return this.#session.handlers.moves.add(handler);
   }
@@ -137,7 +139,7 @@ export class Client {
     return this.#session.handlers.reloads.add(handler);
   }
 
-  /** Reports the link being lost and coming back. Nothing reliable is lost in between. */
+  /** Reports the link being lost and coming back. Nothing reliable is lost in between, unless `onMove` comes first. */
   onLink(handler: (up: boolean) => unknown): Remove {
     return this.#session.handlers.links.add(handler);
   }
@@ -169,10 +171,10 @@ export class Client {
   }
 
   #post(name: TypeName, fields: unknown, key: string | undefined, input: number): void {
-    const [type, { carrier }] = [this.#sendable(name), this.#session];
+    const [type, { route }] = [this.#sendable(name), this.#session];
     const frame = frameOf(type, fields, { kind: Kind.message, key, input });
-    if (type.delivery === "unreliable" && !carrier.up) return;
-    carrier.send(frame, type.delivery === "latest" ? streamOf(type, fields as Fields | undefined) : undefined);
+    if (type.delivery === "unreliable" && !route.linked) return;
+    route.send(frame, type.delivery === "latest" ? streamOf(type, fields as Fields | undefined) : undefined);
   }
 }
 

@@ -1,3 +1,4 @@
+import { socketURL } from "./carrier.js";
 import { Client } from "./client.js";
 import { CloseCode, ClosedError } from "./errors.js";
 import { signInFrame } from "./frames.js";
@@ -6,13 +7,14 @@ import { Session } from "./session.js";
 import type { GeneratedModule } from "./values.js";
 
 const DEFAULT_TIMEOUT_MS = 10_000;
-const DEFAULT_PATH = "/play";
 /** What the room, the version and the token may take together. */
 const MAX_SIGN_IN_BYTES = 8192;
 
 export interface ConnectOptions {
   /** Signs in with a token. */
   readonly token?: string | undefined;
+  /** Gives a new token when the client must sign in again by itself, after its node of a cluster has died, and the old one has expired. */
+  readonly refreshToken?: (() => string | Promise<string>) | undefined;
   /** Signs in as a guest: the one whose key this browser keeps, another that it keeps under a name, or the holder of a key. */
   readonly guest?: boolean | string | CryptoKeyPair | undefined;
   /** The default is `main`. */
@@ -32,7 +34,8 @@ export interface ConnectOptions {
  * The address may be relative to the page, so "/" is the server that served it. A refusal is a ClosedError.
  */
 export async function connect(address: string | URL, options: ConnectOptions): Promise<Client> {
-  const { token, guest, room, version, schemas = [], timeoutMs = DEFAULT_TIMEOUT_MS, signal } = options ?? {};
+  let token = options?.token;
+  const { refreshToken, guest, room = "", version, schemas = [], timeoutMs = DEFAULT_TIMEOUT_MS, signal } = options ?? {};
   const url = socketURL(address);
   if (!token === !guest) throw new TypeError("connect needs either { token } or { guest: true }");
   if (!schemas.every((module) => module?.$schema)) throw new TypeError("each of the schemas must be a module that thwonk gen --ts wrote, imported with import * as");
@@ -41,7 +44,11 @@ export async function connect(address: string | URL, options: ConnectOptions): P
   signal?.throwIfAborted();
 
   const generated = schemas.map((module) => module.$schema);
-  const session = new Session(url, generated, async (binding) => signInFrame({ room, version, token, ...(key && (await proveGuest(key, binding))) }));
+  const session = new Session(url, generated, {
+    room,
+    signIn: async (binding, request) => signInFrame({ ...request, version, token: request.token || token, ...(key && (await proveGuest(key, binding))) }),
+    refresh: refreshToken && !key ? async () => void (token = await refreshToken()) : undefined,
+  });
   const timer = setTimeout(() => session.close(new ClosedError(CloseCode.timeout, `${url.host} did not let the client in within ${timeoutMs} ms`)), timeoutMs);
   const abort = () => session.close(new ClosedError(CloseCode.normal, "the client gave up"));
   signal?.addEventListener("abort", abort);
@@ -54,16 +61,4 @@ export async function connect(address: string | URL, options: ConnectOptions): P
     clearTimeout(timer);
     signal?.removeEventListener("abort", abort);
   }
-}
-
-function socketURL(address: string | URL): URL {
-  const page = typeof location === "undefined" || !location.protocol.startsWith("http") ? undefined : location.href;
-  const url = URL.canParse(address, page) ? new URL(address, page) : undefined;
-  if (!url || !/^(ws|http)s?:$/.test(url.protocol)) {
-    throw new TypeError(`${JSON.stringify(String(address))} is not a server's web address, such as "https://game.example" or "ws://localhost:8080"`);
-  }
-  url.protocol = url.protocol.replace("http", "ws");
-  url.hash = "";
-  if (url.pathname === "/") url.pathname = DEFAULT_PATH;
-  return url;
 }

@@ -2,7 +2,7 @@
 
 import { type Bytes, concat, NO_BYTES, Reader, utf8, Writer } from "./bytes.js";
 
-export const Kind = { message: 0, call: 1, sync: 2, notice: 3, signIn: 4, welcome: 5, schemaPart: 6, schema: 7, types: 8, state: 9 } as const;
+export const Kind = { message: 0, call: 1, sync: 2, notice: 3, signIn: 4, welcome: 5, schemaPart: 6, schema: 7, types: 8, state: 9, redirect: 13, returned: 14, nodes: 15 } as const;
 
 const MARK = 10;
 const INPUT = 11;
@@ -67,11 +67,26 @@ export interface SignIn {
   token?: string | undefined;
   guestKey?: Uint8Array;
   signature?: Uint8Array;
+  /** A client that comes back by itself gives the stay of its last welcome, and why. */
+  stay?: string | undefined;
+  why?: string | undefined;
 }
 
-export function signInFrame({ room = "", version = "", token = "", guestKey = NO_BYTES, signature = NO_BYTES }: SignIn): Bytes {
+export function signInFrame({ room = "", version = "", token = "", guestKey = NO_BYTES, signature = NO_BYTES, stay, why = "" }: SignIn): Bytes {
   const w = startFrame({ kind: Kind.signIn }).u8(PROTOCOL_VERSION);
-  return w.field(utf8(room)).field(utf8(version)).field(utf8(token)).field(guestKey).field(signature).done();
+  w.field(utf8(room)).field(utf8(version)).field(utf8(token)).field(guestKey).field(signature);
+  return (stay ? w.field(utf8(stay)).field(utf8(why)) : w).done();
+}
+
+export function readWelcome(body: Bytes): { account: string; room: string; stay: string; kept: boolean } {
+  const r = new Reader(body);
+  const [account, room] = [r.text(r.count()), r.text(r.count())];
+  try {
+    return { account, room, stay: r.text(r.count()), kept: r.text(r.count()) === "kept" };
+  } catch {
+    // Only a node of a cluster sends those two.
+    return { account, room, stay: "", kept: false };
+  }
 }
 
 /** Returns the XML in the bodies of a schema's frames. */

@@ -26,6 +26,11 @@ export class Held {
     if ((this.cost += frame.body.length + FRAME_COST) > MAX_HELD_BYTES) throw new Error(`more than ${MAX_HELD_BYTES} bytes of messages waited for the state of objects`);
   }
 
+  /** Has what waited for the old node's state wait for the new one's. */
+  remark(mark: number): void {
+    for (const frame of this.queues.flat()) frame.mark = mark;
+  }
+
   release(reached: number): void {
     if (this.cost === 0) return;
     for (const queue of this.queues) {

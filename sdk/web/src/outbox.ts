@@ -7,7 +7,7 @@ const WINDOW = 1_376_256;
 /** How much may wait before sending fails: a game that outruns its link for this long will not catch up. */
 const MAX_WAITING = 32 << 20;
 
-interface Waiting {
+export interface Waiting {
   /** Empty once a newer frame has replaced it. */
   frame: Bytes;
   readonly stream: string | undefined;
@@ -52,6 +52,19 @@ export class Outbox {
   /** Keeps all that is waiting from being replaced by what comes later. */
   fence(): void {
     this.streams.clear();
+  }
+
+  unsent(): Bytes[] {
+    return this.waiting.flatMap(({ frame }) => (frame.length > 0 ? [frame] : []));
+  }
+
+  /** Takes out all that is waiting. What is behind a fence has no stream. */
+  withdraw(): Waiting[] {
+    const live = this.waiting.filter(({ frame }) => frame.length > 0);
+    const all = live.map((entry) => (this.streams.get(entry.stream ?? "") === entry ? entry : { frame: entry.frame, stream: undefined }));
+    [this.waiting, this.waitingCost] = [[], 0];
+    this.streams.clear();
+    return all;
   }
 
   /** Returns the frames that may be sent now. */

@@ -1,19 +1,24 @@
-// Follows the session protocol: takes the carrier's frames in order, and hands their news to the handlers.
+// Follows the session protocol: takes the route's frames in order, and hands their news to the handlers.
 
 import { type Bytes, Reader } from "./bytes.js";
-import { Carrier } from "./carrier.js";
 import { CloseCode, ClosedError, Notice, RefusedError, textOf } from "./errors.js";
-import { type Frame, inflateSchema, Kind, parseFrame, readTexts, startFrame } from "./frames.js";
+import { type Frame, inflateSchema, Kind, parseFrame, readTexts, readWelcome, startFrame } from "./frames.js";
 import { Handlers } from "./handlers.js";
 import { Held } from "./held.js";
 import type { Entity } from "./mirror/entity.js";
 import { classOf, Objects } from "./mirror/objects.js";
+import { type Identity, Route } from "./route.js";
 import { parseSchema } from "./schema.js";
-import type { Schema } from "./shape.js";
 import { type Message, REFUSED, type TypeName, Types } from "./types.js";
 import type { Fields, GeneratedSchema } from "./values.js";
 
+/** How long a close waits for a node of a cluster to read what was sent. */
+const SETTLE_MS = 2000;
+const NODE_LOST = "the node was lost before it answered, and what was sent may have run";
+
 interface Waiter<T> {
+  /** What it waits for the answer to, in a cluster. */
+  readonly sent?: Bytes | undefined;
   resolve(value: T): void;
   reject(error: unknown): void;
 }
@@ -22,24 +27,31 @@ export class Session {
   readonly types = new Types();
   readonly handlers = new Handlers();
   readonly objects: Objects;
-  readonly carrier: Carrier;
+  readonly route: Route;
   /** Settles once the client is in its room, or will never be. */
   readonly joined: Promise<void>;
   account = "";
   room = "";
   closed: ClosedError | undefined;
+  lastInput = 0;
 
   private joining: Waiter<void> | undefined;
   private closing = Promise.resolve();
+  /** Whether the client has closed, and still follows its room for the sake of what it sent. */
+  private settling = false;
   private readonly held = new Held((frame) => this.deliver(frame));
   private readonly waiters = new Map<number, Waiter<Fields | undefined>>();
   private lastTag = 0;
   /** What has arrived during a pause, in order. It is there only during one. */
   private backlog: (() => void)[] | undefined;
   private schemaParts: Bytes[] = [];
-  private lesson: Schema[] = [];
+  private lesson: string[] = [];
+  /** The XML of the server's schemas, by name. */
+  private readonly sources = new Map<string, string>();
+  /** Whether the next lesson is another node's first, which has all its schemas. */
+  private relearning = false;
 
-  constructor(url: URL, generated: readonly GeneratedSchema[], signIn: (binding: Bytes) => Promise<Bytes>) {
+  constructor(url: URL, generated: readonly GeneratedSchema[], identity: Identity) {
     const { handlers } = this;
     for (const schema of generated) this.types.adopt(schema);
     this.objects = new Objects(
@@ -54,20 +66,17 @@ export class Session {
       },
       (type) => this.types.view(type),
     );
-    this.carrier = new Carrier(url, {
-      open: (binding) =>
-        void signIn(binding).then(
-          (frame) => this.carrier.send(frame),
-          (thrown) => this.close(new ClosedError(CloseCode.unauthorized, `the guest's key cannot sign: ${textOf(thrown)}`)),
-        ),
-      frame: (frame) => this.inTurn(() => this.take(parseFrame(frame))),
-      link: (up) => this.inTurn(() => handlers.links.emit(up)),
-      end: (error) =>
-        this.inTurn(() => {
-          // No more state will come, and an answer without it is better than none.
-          this.held.release(Infinity);
-          this.finish(error);
-        }),
+    this.route = new Route(url, identity, {
+      inTurn: (step) => this.inTurn(step),
+      frame: (frame) => this.take(frame),
+      link: (up) => handlers.links.emit(up),
+      broken: (unsent) => this.reclaimCalls(unsent),
+      arrived: () => ([this.relearning, this.schemaParts, this.lesson] = [true, [], []]),
+      end: (error) => {
+        // No more state will come, and an answer without it is better than none.
+        this.held.release(Infinity);
+        this.finish(error);
+      },
     });
     this.joined = new Promise((resolve, reject) => (this.joining = { resolve, reject }));
   }
@@ -92,8 +101,9 @@ export class Session {
     const answer = new Promise<Fields | undefined>((resolve, reject) => {
       signal?.throwIfAborted();
       if (this.closed) throw this.closed;
-      this.carrier.send(build(tag));
-      this.waiters.set(tag, { resolve, reject });
+      const frame = build(tag);
+      this.route.send(frame);
+      this.waiters.set(tag, { resolve, reject, sent: this.route.stay ? frame : undefined });
       abort = () => this.waiters.delete(tag) && reject(signal?.reason);
       signal?.addEventListener("abort", abort);
     });
@@ -102,10 +112,40 @@ export class Session {
 
   close(error: ClosedError): Promise<void> {
     if (!this.closed) {
-      this.closing = this.carrier.close(error);
+      const { route } = this;
+      const settles = error.code === CloseCode.normal && route.stay !== "" && route.linked;
+      if (!settles) this.closing = route.close(error);
       this.finish(error);
+      if (settles) this.closing = this.settle().then(() => route.close(error));
     }
     return this.closing;
+  }
+
+  /** Keeps a close from losing what a node has yet to read, and would hand back. */
+  private async settle(): Promise<void> {
+    const tag = ++this.lastTag;
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    this.settling = true;
+    await new Promise((resolve, reject) => {
+      timer = setTimeout(resolve, SETTLE_MS);
+      this.waiters.set(tag, { resolve, reject });
+      this.route.send(startFrame({ kind: Kind.sync, tag }).done());
+    }).catch(() => {});
+    clearTimeout(timer);
+    this.settling = false;
+  }
+
+  /** Settles what went to a node that will never answer. Even a sync that is unsent fails, since it would vouch for what is lost. */
+  private reclaimCalls(unsent: ReadonlySet<number>): Bytes[] {
+    this.held.release(Infinity);
+    const again: Bytes[] = [];
+    for (const [tag, { sent, reject }] of this.waiters) {
+      const frame = sent && parseFrame(sent);
+      if (unsent.has(tag)) continue;
+      if (frame?.key) again.push(sent!);
+      else if (this.waiters.delete(tag)) reject(new RefusedError(this.types.latest(frame?.type ?? 0)?.name ?? "sync", "failed", NODE_LOST));
+    }
+    return again;
   }
 
   private finish(error: ClosedError): void {
@@ -123,7 +163,7 @@ export class Session {
   }
 
   private inTurn(step: () => void): void {
-    if (this.closed) return;
+    if (this.closed && !this.settling) return;
     if (this.backlog) return void this.backlog.push(step);
     try {
       step();
@@ -147,7 +187,7 @@ export class Session {
   private take(frame: Frame): void {
     switch (frame.kind) {
       case Kind.state:
-        this.objects.apply(frame.body, this.carrier.clock.serverTime(performance.now()));
+        this.objects.apply(frame.body, this.route.clock.serverTime(performance.now()));
         return this.held.release(this.objects.reached);
       case Kind.message:
       case Kind.call:
@@ -157,33 +197,54 @@ export class Session {
       case Kind.schemaPart:
         return void this.schemaParts.push(frame.body);
       case Kind.schema:
-        return this.pause(inflateSchema([...this.schemaParts.splice(0), frame.body]).then((xml) => this.lesson.push(parseSchema(xml))));
+        return this.pause(inflateSchema([...this.schemaParts.splice(0), frame.body]).then((xml) => this.lesson.push(xml)));
       case Kind.types:
         return this.learn(readTexts(frame.body));
       case Kind.welcome:
-        return this.enter(readTexts(frame.body, 2));
+        return this.enter(frame);
     }
   }
 
   /** Accepts the types. Later it only carries the acknowledgement that the server is waiting for. */
   private accept(): void {
-    this.carrier.send(startFrame({ kind: Kind.types }).done());
+    this.route.accept(this.lastInput, this.objects.input);
   }
 
   private learn(gone: string[]): void {
-    const schemas = this.lesson.splice(0);
+    const { sources, relearning } = this;
+    let lesson = this.lesson.splice(0).map((xml) => ({ xml, schema: parseSchema(xml) }));
+    if (relearning) {
+      gone = [...sources.keys()].filter((name) => !lesson.some(({ schema }) => schema.name === name));
+      lesson = lesson.filter(({ xml, schema }) => sources.get(schema.name) !== xml);
+    }
+    this.relearning = false;
+    for (const name of gone) sources.delete(name);
+    for (const { xml, schema } of lesson) sources.set(schema.name, xml);
+    const schemas = lesson.map(({ schema }) => schema);
     this.types.learn(schemas, gone);
     for (const schema of schemas) this.objects.learn(schema);
     this.accept();
-    this.handlers.reloads.emit();
+    if (!relearning || schemas.length + gone.length > 0) this.handlers.reloads.emit();
   }
 
-  private enter([account = "", room = ""]: string[]): void {
+  private enter({ body, mark }: Frame): void {
+    const { account, room, stay, kept } = readWelcome(body);
+    const carriesOn = kept && room === this.room && this.route.followed;
     this.accept();
+    this.route.welcomed(room, stay);
+    if (carriesOn) {
+      this.held.remark(mark);
+      this.objects.carryOver(mark);
+      this.held.release(0);
+      return this.route.tellLink(true);
+    }
     this.held.release(Infinity);
     this.objects.reset();
     [this.account, this.room] = [account, room];
-    if (!this.joining) return this.handlers.moves.emit(room);
+    if (!this.joining) {
+      this.handlers.moves.emit(room);
+      return this.route.tellLink(true);
+    }
     this.joining.resolve();
     this.joining = undefined;
     // The caller of connect goes on first, and adds its handlers.

@@ -1,3 +1,4 @@
+import * as cluster from "./cluster.js";
 import * as links from "./links.js";
 import * as play from "./play.js";
 import * as vectors from "./vectors.js";
@@ -5,7 +6,7 @@ import * as vectors from "./vectors.js";
 export { bench } from "./bench.js";
 
 const { clients, join: _, ...games } = play;
-const tests: Record<string, () => Promise<void>> = { ...vectors, ...links, ...games };
+const tests: Record<string, () => Promise<void>> = { ...vectors, ...links, ...games, ...cluster };
 
 export const names = Object.keys(tests);
 

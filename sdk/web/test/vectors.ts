@@ -3,7 +3,7 @@
 import { fromBase64, Writer } from "../src/bytes.js";
 import { decode } from "../src/decode.js";
 import { encode } from "../src/encode.js";
-import { inflateSchema, Kind, parseFrame, readTexts, signInFrame, startFrame } from "../src/frames.js";
+import { inflateSchema, Kind, parseFrame, readTexts, readWelcome, signInFrame, startFrame } from "../src/frames.js";
 import { proveGuest } from "../src/guest.js";
 import type { MirroredEntity } from "../src/mirror/entity.js";
 import { classOf, Objects } from "../src/mirror/objects.js";
@@ -56,9 +56,15 @@ export async function sessionVectors(): Promise<void> {
     const w = startFrame(head);
     if (kind === Kind.signIn) {
       const guest = fields.seed && (await proveGuest(await guestOfSeed(fields.seed), fromHex(fields.binding!)));
-      same(toHex(signInFrame({ room: fields.room, version: fields.clientVersion, token: fields.token, ...guest })), hex, name);
+      same(toHex(signInFrame({ room: fields.room, version: fields.clientVersion, token: fields.token, stay: fields.stay, why: fields.why, ...guest })), hex, name);
     } else if (kind === Kind.welcome) {
-      same(readTexts(body, 2), [fields.account, fields.room], name);
+      same(readWelcome(body), { account: fields.account, room: fields.room, stay: fields.stay ?? "", kept: fields.seat === "kept" }, name);
+    } else if (kind === Kind.redirect && fields.address) {
+      same(readTexts(body, 3), [fields.address, fields.room, fields.pass], name);
+    } else if (kind === Kind.nodes) {
+      same(readTexts(body).join(" "), fields.nodes, name);
+    } else if (kind === Kind.returned) {
+      same(toHex(body), fields.frame, name);
     } else if (kind === Kind.types) {
       same(readTexts(body).join(" "), fields.gone ?? "", name);
     } else if (fields.data) {

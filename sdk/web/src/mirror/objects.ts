@@ -45,6 +45,9 @@ export class Objects {
   private readonly byID = new Map<Ref, MirroredEntity>();
   /** By the first name of their class. */
   private readonly byClass = new Map<string, Members>();
+  /** Those that were in view when the room went to another node. They stay until they come again, or the mark is reached. */
+  private readonly carried = new Set<MirroredEntity>();
+  private carriedUntil = 0;
 
   constructor(
     private readonly observer: Observer,
@@ -99,12 +102,25 @@ export class Objects {
     for (const entity of gone) this.observer.remove(entity);
   }
 
+  /** Expects the packets of the same room from another node, which will have sent all that is in view by a mark. */
+  carryOver(mark: number): void {
+    if (mark === 0) return this.reset();
+    for (const entity of this.byID.values()) this.carried.add(entity);
+    [this.packets, this.carriedUntil] = [new Packets(this.layouts, this.input), mark];
+  }
+
   /** nowMs is the server's clock, and may be an hour out. If it throws, the connection must end. */
   apply(packet: Bytes, nowMs: number): void {
     const { packets, observer } = this;
     packets.read(packet, nowMs);
     const news: News = { shown: [], gone: [] };
     for (const slot of packets.touched) this.update(slot, news);
+    if (this.carried.size > 0 && packets.reached >= this.carriedUntil) {
+      for (const entity of this.carried) {
+        this.remove(entity);
+        news.gone.push(entity);
+      }
+    }
     this.turn++;
     for (const { entity, fields } of news.shown) {
       if (fields) observer.change(entity, fields);
@@ -138,6 +154,12 @@ export class Objects {
     } else if (entity) {
       entity.reshape(replica);
       news.shown.push({ entity, fields: replica.layout.fields });
+    } else if ((entity = this.byID.get(slot.id)) && this.carried.delete(entity)) {
+      const before = { ...entity.fields };
+      entity.reshape(replica);
+      [slot.entity, slot.seen] = [entity, slot.headed];
+      const changed = replica.layout.fields.filter(({ field }) => !Object.is(before[field.name], slot.entity!.fields[field.name]));
+      if (changed.length > 0) news.shown.push({ entity, fields: changed });
     } else {
       slot.entity = this.add(new MirroredEntity(slot.id, replica));
       slot.seen = slot.headed;
@@ -162,6 +184,7 @@ export class Objects {
 
   private remove(entity: MirroredEntity): void {
     entity.removed = true;
+    this.carried.delete(entity);
     this.byID.delete(entity.id);
     this.membersOf(entity).entities.delete(entity);
   }
