@@ -28,12 +28,23 @@ func TestARolloutReachesEveryNodeOrNone(t *testing.T) {
 	b.config.Limits.ModuleMiB = (len(second) + 1<<20 - 1) >> 20
 	b.start()
 	runs("1", a, b)
+	ada := b.join("ada", "den")
+	b.send(ada, "probe.Ping", `{}`)
 
 	a.want("PUT /api/plugins/probe.wasm", padded, 409, "nothing was changed", "on the node b", "module_mib")
 	a.want("PUT /api/plugins/probe.wasm", "not Wasm", 409, "nothing was changed", "on the node a")
 	runs("1", a, b)
 	b.want("PUT /api/plugins/probe.wasm", second, 200, `"version":"2"`, `"can_roll_back":true`)
 	runs("2", a, b)
+	// The player and the room's objects are still there, and mail of the new generation crosses.
+	b.send(ada, "probe.Ping", `{}`)
+	b.send(ada, "probe.Put", `{"key": 0}`)
+	b.send(ada, "probe.Put", `{"key": 1}`)
+	a.want("GET /api/objects?room=den&class=probe.Thing", "", 200, `"total":2`)
+	for key, s := range []*server{a, b} {
+		s.want("POST /api/emit", fmt.Sprintf(`{"type":"probe.Drop","room":"den","data":{"key":%d}}`, key), 200, `"ok":true`)
+	}
+	a.want("GET /api/objects?room=den", "", 200, `"total":1`, `"data":{"count":2}`)
 	a.want("POST /api/plugins/probe/rollback", "", 200, `"version":"1"`)
 	runs("1", a, b)
 	if kept := f.query("SELECT count(*)::text FROM thwonk_shared WHERE topic = 'plugins' AND name <> 'set'"); kept != "2" {
