@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -33,6 +34,35 @@ func TestAPlayerTakesItsObjectsToAnotherNode(t *testing.T) {
 	b.join("ada", "there")
 	ada.hears("dismissed: the account has signed in elsewhere")
 	b.reads(account("ada"), realm.Reading{Notes: 800, Marks: 2, Pebbles: 4, Comings: 5})
+}
+
+// Within a room mail needs no mailbox, and must not overtake what is in one.
+func TestMailStaysInOrderAsAnAccountJoinsItsSender(t *testing.T) {
+	r, nodes := start(t, 2)
+	a, b := nodes[0], nodes[1]
+	a.open("here", "near")
+	b.open("there")
+	ada, guest := a.join("ada", "here"), b.join(greeted, "there")
+	var stopping atomic.Bool
+	var posting sync.WaitGroup
+	notes := int64(1)
+	posting.Go(func() {
+		for ; !stopping.Load(); time.Sleep(100 * time.Microsecond) {
+			ada.send(realm.Post{Account: greeted, Count: 1})
+			notes++
+		}
+	})
+	const moves = 30
+	for i := range moves {
+		guest.send(realm.Go{Room: []string{"here", "there", "here", "near"}[i%4]})
+		guest.arrives()
+	}
+	stopping.Store(true)
+	posting.Wait()
+	r.eventually("the notes arrive", func() bool { return a.read(account(greeted)).Notes >= notes+moves })
+	if got := a.read(account(greeted)); got.Disorder > 0 || got.Notes != notes+moves {
+		t.Fatalf("%d notes gave %+v", notes+moves, got)
+	}
 }
 
 func TestTimersFollowAnAccount(t *testing.T) {

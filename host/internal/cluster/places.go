@@ -167,6 +167,10 @@ func (p *place) putBack(items []*Item) {
 func (n *Node) advance(p *place) {
 	switch p.standing {
 	case mine:
+		// Once an account has joined a room, that room's mail would overtake what may yet bounce.
+		if p.flying && slices.ContainsFunc(p.seekers, func(s *seeker) bool { return s.purpose == Bring }) {
+			return
+		}
 		if !p.flying {
 			for _, item := range p.queue {
 				n.deliver(p, item)

@@ -9,6 +9,9 @@ import (
 	"github.com/thwonk-host/thwonk/sdk/plugin"
 )
 
+// greeted is an account that each room sends a note as it joins.
+const greeted = "guest"
+
 // newRealm returns a plugin that uses each way from one holder to another.
 func newRealm() *plugin.Plugin {
 	p := plugin.New(plugin.Info{Schema: realm.Schema, Version: "1"})
@@ -85,7 +88,12 @@ func newRealm() *plugin.Plugin {
 		slate.SetComings(slate.Comings() + 1)
 		return nil
 	}
-	plugin.OnJoin(plugin.Handle, func(tx *plugin.Tx, _ plugin.Join) error { return come(tx) }, in)
+	plugin.OnJoin(plugin.Handle, func(tx *plugin.Tx, _ plugin.Join) error {
+		if tx.Account() == greeted {
+			return post(tx, realm.Post{Account: greeted, Count: 1})
+		}
+		return come(tx)
+	}, in)
 	plugin.OnLeave(plugin.Handle, func(tx *plugin.Tx, _ plugin.Leave) error { return come(tx) }, in)
 	return p
 }

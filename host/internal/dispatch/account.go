@@ -72,6 +72,8 @@ type letter struct {
 	join    *Player
 	deliver func(holder *Room, a *account)
 	size    int
+	// from is the room that sent a parcel, if that is on this node.
+	from string
 	// ifKnown spares loading an account just to find that it is offline.
 	ifKnown bool
 }
@@ -150,6 +152,7 @@ func (d *directory) take(w *Worker, a *account) (l letter, holder *Room, ok bool
 		a.listed, a.mail = false, nil
 		return letter{}, a.holder, false
 	}
+	a.putJoinOff()
 	l = a.mail[0]
 	if a.state == ready && (l.join == nil || (l.join.room == a.holder && (a.player == nil || a.player.awaited()))) {
 		a.mail[0] = letter{}
@@ -157,6 +160,20 @@ func (d *directory) take(w *Worker, a *account) (l letter, holder *Room, ok bool
 		w.taken = l.size + letterOverhead
 	}
 	return l, a.holder, true
+}
+
+// putJoinOff lets a room's own mail go ahead of a join to it, since what the room
+// sends the account afterwards passes through no mailbox.
+func (a *account) putJoinOff() {
+	join := a.mail[0].join
+	if join == nil || join.room != a.holder || a.holder.closed || a.player != nil {
+		return
+	}
+	if i := slices.IndexFunc(a.mail, func(l letter) bool { return l.from == a.holder.Name }); i > 0 {
+		earlier := a.mail[i]
+		copy(a.mail[1:], a.mail[:i])
+		a.mail[0] = earlier
+	}
 }
 
 // takeJoins removes the players who are waiting for an account to load. If

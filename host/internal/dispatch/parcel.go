@@ -69,7 +69,7 @@ func (e *Engine) ship(p *parcel) {
 func (e *Engine) shipHere(p *parcel) {
 	w := e.workers[0]
 	if p.to.room == "" {
-		e.accounts.post(p.to.account, letter{size: len(p.data), deliver: func(holder *Room, a *account) { holder.worker.open(holder, a, p) }})
+		e.accounts.post(p.to.account, letter{size: len(p.data), from: p.from.room, deliver: func(holder *Room, a *account) { holder.worker.open(holder, a, p) }})
 		return
 	}
 	// Posting under the lock puts the parcel ahead of its room's closing.
