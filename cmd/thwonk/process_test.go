@@ -44,14 +44,20 @@ type site struct {
 	postgres string
 	process  *exec.Cmd
 	exited   chan struct{}
-	info     host.ServerInfo
+	flags    []string
+	info        host.ServerInfo
 }
 
 func newSite(t *testing.T) *site {
+	s := newEmptySite(t)
+	s.must(gen.Build(tradeFolder, s.pluginFile()))
+	return s
+}
+
+func newEmptySite(t *testing.T) *site {
 	s := &site{T: t, dir: t.TempDir()}
 	s.data, s.plugins = filepath.Join(s.dir, "data"), filepath.Join(s.dir, "plugins")
 	s.must(os.Mkdir(s.plugins, 0o755))
-	s.must(gen.Build(tradeFolder, s.pluginFile()))
 	t.Cleanup(func() {
 		s.kill()
 		log := s.log()
@@ -66,12 +72,14 @@ func newSite(t *testing.T) *site {
 	return s
 }
 
-func newPostgresSite(t *testing.T) *site {
+func newPostgresSite(t *testing.T) *site { return onPostgres(t, newSite) }
+
+func onPostgres(t *testing.T, open func(*testing.T) *site) *site {
 	address, err := url.Parse(os.Getenv("THWONK_TEST_POSTGRES"))
 	if err != nil || address.Scheme == "" {
 		t.Skip("THWONK_TEST_POSTGRES is not the URL of a database; .ci/postgres starts one")
 	}
-	s, schema, query := newSite(t), "test_"+strings.ToLower(rand.Text()), address.Query()
+	s, schema, query := open(t), "test_"+strings.ToLower(rand.Text()), address.Query()
 	query.Set("search_path", schema)
 	address.RawQuery = query.Encode()
 	s.postgres = address.String()
@@ -135,7 +143,7 @@ func (s *site) launch() {
 	log, err := os.OpenFile(filepath.Join(s.dir, "log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	s.must(err)
 	defer log.Close()
-	process, exited := s.command(strings.Fields(serveCommand)...), make(chan struct{})
+	process, exited := s.command(append(strings.Fields(serveCommand), s.flags...)...), make(chan struct{})
 	process.Stderr = log
 	s.must(process.Start())
 	s.process, s.exited = process, exited
