@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/thwonk-host/thwonk/host/internal/cluster"
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
@@ -11,6 +12,9 @@ import (
 	"github.com/thwonk-host/thwonk/host/transport/session"
 	"github.com/thwonk-host/thwonk/host/transport/udp"
 )
+
+// refusalTime is what a search leaves of the time to sign in, to tell the client why it failed.
+const refusalTime = time.Second
 
 var errNoNode = errors.New("no node can open the room at the moment: try again later")
 
@@ -92,8 +96,7 @@ func (l *lobby) read(ctx context.Context, conn *transport.Conn) {
 // search finds the room on a goroutine of its own, since that may take as long as a lease.
 func (l *lobby) search(ctx context.Context, a *applicant) {
 	g := l.gateway
-	// It ends in time to tell the client why.
-	ctx, l.waiting[a.conn] = context.WithTimeout(ctx, g.config.Transport.AdmitTimeout*9/10) //nolint:govet // forget cancels it.
+	ctx, l.waiting[a.conn] = context.WithTimeout(ctx, g.config.Transport.AdmitTimeout-refusalTime)
 	l.searches.Go(func() {
 		if a.err = g.nodes.checkReturn(ctx, a); a.err == nil {
 			a.room, a.err = g.engine.FindSeat(ctx, a.roomName, a.account)
