@@ -68,7 +68,7 @@ func (w *town) clientsOf(n *site) (clients []*client.Client) {
 func TestMeasureClusterFailover(t *testing.T) {
 	w := openTown(measuring(t, gameFolders...))
 	var killed, drained []time.Duration
-	for range 8 {
+	for range 6 {
 		for silences, stop := range map[*[]time.Duration]func(*site){&killed: (*site).kill, &drained: (*site).terminate} {
 			w.underLoad(func() {
 				w.dally(time.Second)

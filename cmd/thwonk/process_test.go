@@ -45,7 +45,7 @@ type site struct {
 	process  *exec.Cmd
 	exited   chan struct{}
 	flags    []string
-	info        host.ServerInfo
+	info     host.ServerInfo
 }
 
 func newSite(t *testing.T) *site {

@@ -21,11 +21,18 @@ type inbox struct {
 
 // receive runs on the goroutine of the NATS subscription.
 func (n *Node) receive(r request) {
+	// Responding may block, so the node must not be locked meanwhile.
+	if !n.admit(r) {
+		r.respond(receipt{Verdict: senderDead})
+	}
+}
+
+// admit hands a part to its sender's inbox, unless that is dead.
+func (n *Node) admit(r request) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if _, _, dead := n.roster.peer(r.From); dead {
-		r.respond(receipt{Verdict: senderDead})
-		return
+		return false
 	}
 	in := n.inboxes[r.From]
 	if in == nil {
@@ -37,6 +44,7 @@ func (n *Node) receive(r request) {
 	case in.parts <- r:
 	default:
 	}
+	return true
 }
 
 func (n *Node) read(in *inbox) {

@@ -21,6 +21,8 @@ import (
 const (
 	// requestWait is how long a part waits for its receipt before it is sent again.
 	requestWait = time.Second
+	// writeWait is how long NATS may leave a write unread before it counts as away.
+	writeWait = 5 * time.Second
 	// reconnectWait is the pause between tries to reach NATS.
 	reconnectWait = 200 * time.Millisecond
 	// maxPartBytes is well within NATS's usual limit, and partOverhead is what a
@@ -113,6 +115,8 @@ func dial(ctx context.Context, config Config, lease *store.Lease) (*wire, error)
 	options := []nats.Option{
 		nats.Name("thwonk " + config.Name), nats.CustomInboxPrefix(w.prefix + "inbox"),
 		nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait), nats.IgnoreAuthErrorAbort(), nats.PingInterval(2 * time.Second),
+		// A write that blocks locks the whole connection, and its pings with it.
+		nats.FlusherTimeout(writeWait), nats.ReconnectOnFlusherError(),
 		// The links repeat what is lost, so nothing need be kept for a reconnection.
 		nats.ReconnectBufSize(-1),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
