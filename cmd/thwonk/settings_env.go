@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/thwonk-host/thwonk/internal/spelling"
 )
 
 const variablePrefix = "THWONK_"
@@ -67,7 +69,7 @@ func keyOfVariable(name string) (settingKey, bool) {
 	// Other programs' variables share the prefix, so a miss must be nearer than in the file.
 	for edits := range min(1+len(words)/8, 2) + 1 {
 		for _, key := range candidates {
-			if withinEdits(words, spell(key.parts), edits) {
+			if spelling.Distance(words, spell(key.parts)) <= edits {
 				return key, true
 			}
 		}

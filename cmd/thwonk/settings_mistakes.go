@@ -6,10 +6,16 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/thwonk-host/thwonk/internal/spelling"
 )
 
-// mostEdits is how far a misspelt key may be from the one that is suggested.
-const mostEdits = 3
+const (
+	// mostEdits is how far a misspelt key may be from the one that is suggested.
+	mostEdits = 3
+	// longestCompared is longer than any key, and keeps the search quick.
+	longestCompared = 100
+)
 
 // mistake is a key of the file that is unknown or has a value of the wrong type.
 type mistake struct {
@@ -70,6 +76,7 @@ func fits(value any, typ reflect.Type) bool {
 // cure suggests the key that was meant, and where it goes.
 func cure(parts []string, isTable bool) string {
 	parent, name := parts[:len(parts)-1], strings.ToLower(strings.ReplaceAll(parts[len(parts)-1], "-", "_"))
+	name = name[:min(len(name), longestCompared)]
 	var here, elsewhere []settingKey
 	for _, key := range settingKeys {
 		if key.parts[len(key.parts)-1] == anyName || key.isTable() != isTable {
@@ -87,7 +94,7 @@ func cure(parts []string, isTable bool) string {
 	var likenesses []func(settingKey, string) bool
 	for edits := range min(1+len(name)/4, mostEdits) + 1 {
 		likenesses = append(likenesses, func(key settingKey, last string) bool {
-			return withinEdits(name, last, edits) || withinEdits(name, strings.Join(key.parts, "_"), edits)
+			return min(spelling.Distance(name, last), spelling.Distance(name, strings.Join(key.parts, "_"))) <= edits
 		})
 	}
 	// A word may be missing, as in deadline, or spare, as in max_players.
@@ -111,19 +118,4 @@ func cure(parts []string, isTable bool) string {
 		}
 	}
 	return "docs/server.md lists them"
-}
-
-// withinEdits reports whether so many insertions, deletions, replacements and
-// swaps of neighbours turn a into b.
-func withinEdits(a, b string, edits int) bool {
-	for a != "" && b != "" && a[0] == b[0] {
-		a, b = a[1:], b[1:]
-	}
-	if a == "" || b == "" || edits == 0 {
-		return len(a)+len(b) <= edits
-	}
-	edits--
-	swapped := len(a) > 1 && len(b) > 1 && a[0] == b[1] && a[1] == b[0]
-	return withinEdits(a[1:], b, edits) || withinEdits(a, b[1:], edits) || withinEdits(a[1:], b[1:], edits) ||
-		swapped && withinEdits(a[2:], b[2:], edits)
 }

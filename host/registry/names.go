@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/thwonk-host/thwonk/internal/spelling"
 )
 
 const (
@@ -80,34 +82,9 @@ func nearest(name string, choices []string) (best string) {
 		if max(len(name)-len(choice), len(choice)-len(name)) > allowed {
 			continue
 		}
-		if edits := editDistance(name, strings.ToLower(choice)); edits <= allowed {
+		if edits := spelling.Distance(name, strings.ToLower(choice)); edits <= allowed {
 			best, allowed = choice, edits-1
 		}
 	}
 	return best
-}
-
-// editDistance counts insertions, deletions, replacements and swaps of neighbours.
-func editDistance(a, b string) int {
-	width := len(b) + 1
-	rows := make([]int, 3*width)
-	older, above, row := rows[:width], rows[width:2*width], rows[2*width:]
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		older, above, row = above, row, older
-		row[0] = i + 1
-		for j := range len(b) {
-			edits := above[j]
-			if a[i] != b[j] {
-				edits = 1 + min(edits, above[j+1], row[j])
-				if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
-					edits = min(edits, older[j-1]+1)
-				}
-			}
-			row[j+1] = edits
-		}
-	}
-	return row[len(b)]
 }

@@ -88,6 +88,25 @@ func TestModel(t *testing.T) {
 	reparse(t, System())
 }
 
+func TestTextWithDocs(t *testing.T) {
+	for _, c := range []struct{ doc, want string }{
+		{"Steers &lt;a&gt; &quot;unit&quot;.", `Steers <a> "unit".`},
+		{strings.Repeat("'", MaxSchemaBytes/2), ""}, // Each is written as five bytes.
+	} {
+		s, err := ParseNamed("s.xml", "s", []byte(`<schema><message name="M" doc="`+c.doc+`"/></schema>`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		again, err := ParseNamed("again.xml", "s", []byte(s.TextWithDocs()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := again.Messages[0].Doc; got != c.want || again.Text() != s.Text() || strings.Contains(s.Text(), "doc") {
+			t.Errorf("the doc is %.40q, want %q, and the text %.80q", got, c.want, again.Text())
+		}
+	}
+}
+
 func TestSchemaName(t *testing.T) {
 	s, err := Parse(filepath.Join("my games", "shop-2", "schema.xml"), []byte("<schema/>"))
 	if err != nil || s.Name != "shop-2" {

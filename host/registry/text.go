@@ -10,6 +10,16 @@ import (
 // Text returns compact XML that parses back to the same schema, without its docs.
 func (s *Schema) Text() string { return s.text }
 
+// TextWithDocs is Text with the docs of messages and classes, which a plugin
+// carries for the operator. It leaves them out if they would make it too long.
+func (s *Schema) TextWithDocs() string {
+	w := &xmlWriter{style: compactStyle, docs: true}
+	if w.schema(s); w.Len() > MaxSchemaBytes {
+		return s.text
+	}
+	return w.String()
+}
+
 type style uint8
 
 const (
@@ -24,6 +34,7 @@ const (
 type xmlWriter struct {
 	strings.Builder
 	style style
+	docs  bool
 	open  []string
 	// inTag says that the latest start tag still lacks its end.
 	inTag bool
@@ -153,6 +164,9 @@ func (w *xmlWriter) messageOrClass(t *Type) {
 		w.setUnless("delivery", t.Delivery.String(), Ordered.String())
 		w.setUnless("persist", strconv.FormatBool(t.Persist), "false")
 		w.setUnless("lane", strconv.Itoa(int(t.Lane)), "0")
+	}
+	if w.docs {
+		w.setUnless("doc", t.Doc, "")
 	}
 	w.fields(t.Body.Fields)
 	w.end()
