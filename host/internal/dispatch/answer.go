@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/registry"
@@ -37,10 +38,18 @@ func (w *Worker) settle(m *message) {
 	switch {
 	case m.answered || (typ.Reply == nil && m.settled == nil):
 	case m.refused == nil && typ.Reply != nil:
-		w.answer(m, "", Answer{Refused: &RefusedError{Type: typ.Name, Reason: Failed, Text: "no plugin replied"}})
+		w.answer(m, "", Answer{Refused: &RefusedError{Type: typ.Name, Reason: Failed, Text: m.route.silenceText()}})
 	default:
 		w.answer(m, "", Answer{Refused: m.refused})
 	}
+}
+
+// silenceText says why a request has had no reply.
+func (r *route) silenceText() string {
+	if slices.ContainsFunc(r.actors, func(l *listener) bool { return l.Phase == abi.Handle }) {
+		return "no plugin replied"
+	}
+	return "it is a request, and no plugin that is loaded has a handler for it"
 }
 
 // answer takes the answer to m back to whoever asked. replier is the plugin

@@ -95,6 +95,16 @@ func TestRequestsAlwaysGetOneAnswer(t *testing.T) {
 	}
 }
 
+func TestARequestWithNoHandlerSaysSo(t *testing.T) {
+	run(t, dispatch.Config{}, func(r *rig) {
+		g, in := newGame()
+		game.OnBuy(plugin.Observe, func(*plugin.Tx, game.Buy) error { return nil }, in)
+		r.install(g)
+		r.join("ann", "main").send(game.Buy{Item: "sword"})
+		r.want(`ann <- thwonk.Refused{"type":"game.Buy","reason":"failed","text":"it is a request, and no plugin that is loaded has a handler for it"}`)
+	})
+}
+
 func TestObserversWaitForAHandlerAtAnotherHolder(t *testing.T) {
 	run(t, dispatch.Config{}, func(r *rig) {
 		mod, in := newMod("mod")
