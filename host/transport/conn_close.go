@@ -129,7 +129,7 @@ func (c *Conn) finish(reason Reason) {
 	}
 	if c.web != nil {
 		c.web.unacked = ring[sentFrame]{}
-		c.web.unplug()
+		c.web.unplug(c.reason)
 	}
 	if wasSeen {
 		c.hub.emit(Closed, c)

@@ -38,11 +38,12 @@ type Server struct {
 
 	mu    sync.Mutex // guards the rest; taken before any mailbox's
 	conns map[uint32]*Conn
-	// bySecret has those on WebSockets, by a hash, so that the time of a look-up gives nothing away.
-	bySecret map[[sha256.Size]byte]*Conn
-	mac      hash.Hash
-	paidTo   [rateBuckets]Time // when each network's handshakes so far are paid off
-	scratch  [3][64]byte
+	// bySecret has those on WebSockets.
+	bySecret  map[secretHash]*Conn
+	farewells farewells
+	mac       hash.Hash
+	paidTo    [rateBuckets]Time // when each network's handshakes so far are paid off
+	scratch   [3][64]byte
 }
 
 // NewServer returns a server and its lobby's hub; see [Server.NewHub] for writer and wake.
@@ -51,7 +52,7 @@ func NewServer(key PrivateKey, config Config, writer Writer, wake func()) (*Serv
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{endpoint: endpoint{config: config}, conns: map[uint32]*Conn{}, bySecret: map[[sha256.Size]byte]*Conn{}}
+	s := &Server{endpoint: endpoint{config: config}, conns: map[uint32]*Conn{}, bySecret: map[secretHash]*Conn{}}
 	if _, err := io.ReadFull(s.config.Random, s.secret[:]); err != nil {
 		return nil, fmt.Errorf("draw the cookie secret: %w", err)
 	}
@@ -192,14 +193,20 @@ func (s *Server) register(c *Conn, id uint32) {
 }
 
 func (s *Server) forget(c *Conn) {
+	admitted := c.pending == nil
 	s.lobby.release(c)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c.web != nil {
-		delete(s.bySecret, sha256.Sum256(c.web.secret[:]))
-	} else {
+	if c.web == nil {
 		delete(s.conns, c.id)
+		return
 	}
+	key := sha256.Sum256(c.web.secret[:])
+	// Strangers, and clients that leave or give up, must not crowd out those that were closed.
+	if s.bySecret[key] != nil && admitted && !c.reason.Remote && c.reason.Code != CodeTimeout {
+		s.farewells.add(key, c.reason)
+	}
+	delete(s.bySecret, key)
 }
 
 // Len returns the number of connections in all hubs, closing ones and

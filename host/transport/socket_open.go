@@ -86,6 +86,7 @@ func (s *Server) offer(socket *Socket, secret []byte, now Time) {
 	key := sha256.Sum256(secret)
 	s.mu.Lock()
 	c, allowed := s.bySecret[key], s.allowHandshake(socket.remote.Addr(), now)
+	over := s.farewells.answer(key)
 	var displaced *Socket
 	if c != nil && allowed {
 		displaced = c.web.offered.Swap(socket)
@@ -97,7 +98,7 @@ func (s *Server) offer(socket *Socket, secret []byte, now Time) {
 		socket.End()
 	case c == nil:
 		s.drop(DropUnknown)
-		socket.refuse(CodeReset, overText)
+		socket.refuse(over.Code, over.Text)
 	default:
 		wakeNow(c.nudge())
 	}
@@ -183,12 +184,12 @@ func (c *Conn) cut() {
 }
 
 // unplug follows the server's forgetting of the connection, after which no socket is offered.
-func (w *webLink) unplug() {
+func (w *webLink) unplug(why Reason) {
 	if w.socket != nil {
 		w.socket.End()
 		w.socket = nil
 	}
 	if offered := w.offered.Swap(nil); offered != nil {
-		offered.refuse(CodeReset, overText)
+		offered.refuse(why.Code, why.Text)
 	}
 }

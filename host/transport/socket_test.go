@@ -72,6 +72,50 @@ func TestAnOverlongCloseTextIsCutAndALongOneIsWhole(t *testing.T) {
 	}
 }
 
+// lastWords resumes, and returns the close record that answers.
+func (r *socketRig) lastWords(t *testing.T, secret [secretSize]byte) (got record) {
+	t.Helper()
+	opening := appendNumbers(nil, recordOpen, append([]byte{1}, secret[:]...), 0)
+	if _, err := got.parse(r.Attach(opening, netip.AddrPort{}, r.now, func() {}).Next(nil)); err != nil || got.kind != recordClose {
+		t.Fatalf("the answer is %+v: %v", got, err)
+	}
+	return got
+}
+
+func TestAResumeLearnsOfACloseThatItMissed(t *testing.T) {
+	for name, c := range map[string]struct {
+		before func(*Socket)
+		want   Code
+	}{
+		"the server knew of the cut": {(*Socket).Cut, CodeApplication},
+		"it wrote into the void":     {func(*Socket) {}, CodeApplication},
+		"the client had left":        {func(s *Socket) { s.Leave(Time(time.Hour)) }, CodeReset},
+	} {
+		r := newSocketRig(t)
+		c.before(r.socket)
+		r.pass()
+		r.conn.Close(CodeApplication, "kicked")
+		r.pass()
+		if got := r.lastWords(t, r.conn.web.secret); Code(got.number) != c.want || (string(got.data) == "kicked") != (c.want != CodeReset) || r.Len() != 0 {
+			t.Errorf("%s: the code is %d and the text %q, with %d connections left", name, got.number, got.data, r.Len())
+		}
+		if got := r.lastWords(t, [secretSize]byte{}); Code(got.number) != CodeReset {
+			t.Errorf("%s: a wrong secret gets the code %d", name, got.number)
+		}
+	}
+}
+
+func TestOnlyTheLastFarewellsAreKept(t *testing.T) {
+	var f farewells
+	key := func(n int) secretHash { return secretHash{byte(n), byte(n >> 8)} }
+	for n := range maxFarewells + 1 {
+		f.add(key(n), Reason{Code: CodeApplication})
+	}
+	if len(f.reasons) != maxFarewells || f.answer(key(0)).Code != CodeReset || f.answer(key(1)).Code != CodeApplication {
+		t.Errorf("%d are kept, and the first two are %v and %v", len(f.reasons), f.answer(key(0)), f.answer(key(1)))
+	}
+}
+
 func FuzzRecords(f *testing.F) {
 	records, malformed := recordVectors()
 	for _, v := range append(records, malformed...) {
