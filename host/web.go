@@ -28,6 +28,8 @@ type Web struct {
 	Origins []string `toml:"origins"`
 	// Site is a folder of files to serve at /.
 	Site string `toml:"site" path:"true"`
+	// Private names further files that Site must not hold.
+	Private []string `toml:"-"`
 	// Handler, in place of Site, serves every path but /play and /thwonk.js.
 	Handler http.Handler `toml:"-"`
 }
@@ -64,7 +66,7 @@ func (h *Host) pages() (http.Handler, error) {
 	if err != nil || !site.IsDir() {
 		return nil, fmt.Errorf("web.site is %s, which is no folder", w.Site)
 	}
-	for _, private := range []string{h.config.Data, h.config.Plugins, w.Key} {
+	for _, private := range append([]string{h.config.Data, h.config.Plugins, h.config.Record, h.config.Cluster.Credentials, w.Key}, w.Private...) {
 		if private != "" && liesIn(site, private) {
 			return nil, fmt.Errorf("web.site is %s, which would publish %s: give the pages a folder of their own", w.Site, private)
 		}

@@ -50,6 +50,7 @@ func TestWebSettingsThatWouldLeakOrFailAreRefused(t *testing.T) {
 	site := t.TempDir()
 	for want, config := range map[string]host.Config{
 		"would publish":      {Data: filepath.Join(site, "state", "data"), Web: host.Web{Listen: ":0", Site: site}},
+		"tape.bin":           {Record: filepath.Join(site, "tape.bin"), Web: host.Web{Listen: ":0", Site: site}},
 		"no folder":          {Web: host.Web{Listen: ":0", Site: filepath.Join(site, "missing")}},
 		"only one":           {Web: host.Web{Listen: ":0", Site: site, Handler: http.NotFoundHandler()}},
 		"unencrypted":        {Listen: ":0", Web: host.Web{Listen: "0.0.0.0:0"}},

@@ -81,7 +81,7 @@ func botsSummary(r bots.Report) string {
 		text.WriteString("\nerrors\n")
 	}
 	for _, cause := range r.Errors {
-		fmt.Fprintf(&text, "%8d  %s\n", cause.Count, printable(cause.Text))
+		fmt.Fprintf(&text, "%8d  %s\n", cause.Count, oneLine(cause.Text))
 	}
 	if r.Lag.P90 > noticeableLagMS {
 		text.WriteString("\nThe bots ran late, which adds to every time above. Either this machine is too busy,\nor the server was slow to take their messages.\n")

@@ -68,7 +68,7 @@ func (t *terminal) printAction(on client.Object, typeName string, data []byte) {
 
 // writeLine ends a line with its data, and writes it at once and whole.
 func (t *terminal) writeLine(start, data []byte) {
-	t.printed = append(append(append(start, `,"data":`...), data...), "}\n"...)
+	t.printed = append(appendPrintableJSON(append(start, `,"data":`...), data), "}\n"...)
 	if _, err := t.out.Write(t.printed); err != nil {
 		t.stop(err)
 	}
@@ -77,7 +77,7 @@ func (t *terminal) writeLine(start, data []byte) {
 func (t *terminal) say(text string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	fmt.Fprintln(t.diagnostics, "thwonk:", printable(text))
+	fmt.Fprintln(t.diagnostics, "thwonk:", oneLine(text))
 }
 
 func (t *terminal) complain(err error) {

@@ -62,7 +62,7 @@ func newRootCommand() *cobra.Command {
 // printable keeps a plugin's or a client's text from steering the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+		if steers(r) && r != '\n' && r != '\t' {
 			return unicode.ReplacementChar
 		}
 		return r

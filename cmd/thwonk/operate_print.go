@@ -63,7 +63,9 @@ func oneLine(text string) string {
 }
 
 // printableJSON escapes what JSON lets pass and a terminal would obey. The value is the same.
-func printableJSON(text []byte) (safe []byte) {
+func printableJSON(text []byte) []byte { return appendPrintableJSON(nil, text) }
+
+func appendPrintableJSON(safe, text []byte) []byte {
 	for {
 		i := bytes.IndexFunc(text, func(r rune) bool { return r > '~' && steers(r) })
 		if i < 0 {

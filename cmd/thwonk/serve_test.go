@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/thwonk-host/thwonk/host"
+	"github.com/thwonk-host/thwonk/internal/bots"
 	"github.com/thwonk-host/thwonk/sdk/client"
 )
 
@@ -65,6 +68,35 @@ func TestServeDrainsAndLogsJSONWithNoSecret(t *testing.T) {
 	for i, secret := range secrets {
 		if strings.Contains(log, secret) {
 			t.Errorf("secret %d is in the log:\n%s", i, log)
+		}
+	}
+}
+
+func TestServeDoesNotPublishItsSettings(t *testing.T) {
+	s := newBareSite(t, fmt.Sprintf("plugins = %q\n[web]\nlisten = ':0'\nsite = '.'", t.TempDir()))
+	s.run(false, "serve --listen :0 --admin :0 --data "+t.TempDir(), "would publish "+settingsFile)
+}
+
+func TestPlayersTextCannotSteerATerminal(t *testing.T) {
+	const text = "a\u009b2J\u202e\x7f\x1b[2J\nb"
+	data, _ := json.Marshal(text)
+	var logged, printed, said bytes.Buffer
+	log, _ := logSettings{Format: "json"}.logger(&logged)
+	log.Info("said", "data", text)
+	term := &terminal{out: &printed, diagnostics: &said}
+	term.print("chat.Said", data)
+	term.say(text)
+	for _, out := range []*bytes.Buffer{&logged, &printed} {
+		var line struct{ Data string }
+		if err := json.Unmarshal(out.Bytes(), &line); err != nil || line.Data != text {
+			t.Errorf("%q has lost the text: %v", out, err)
+		}
+	}
+	summary := botsSummary(bots.Report{Errors: []bots.Cause{{Text: text}}})
+	_, cause, _ := strings.Cut(summary, "errors\n")
+	for _, line := range []string{logged.String(), printed.String(), said.String(), cause, printable(strings.TrimSuffix(text, "\nb"))} {
+		if !strings.Contains(line, "2J") || strings.ContainsAny(strings.TrimSuffix(line, "\n"), "\u009b\u202e\x7f\x1b\n") {
+			t.Errorf("a terminal is sent %q", line)
 		}
 	}
 }

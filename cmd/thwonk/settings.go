@@ -41,6 +41,8 @@ func loadSettings(path string, environment []string) (settings, error) {
 	file := cmp.Or(path, settingsFile)
 	text, err := os.ReadFile(file)
 	if err == nil {
+		// It may hold the store's password.
+		s.Web.Private = []string{file}
 		err = decodeSettings(file, text, &s)
 	}
 	if err != nil && (path != "" || !errors.Is(err, fs.ErrNotExist)) {

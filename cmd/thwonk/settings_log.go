@@ -26,9 +26,17 @@ func (l logSettings) logger(out io.Writer) (*slog.Logger, error) {
 	case l.Format == "" || strings.EqualFold(l.Format, "text"):
 		return slog.New(slog.NewTextHandler(out, options)), nil
 	case l.isJSON():
-		return slog.New(slog.NewJSONHandler(out, options)), nil
+		return slog.New(slog.NewJSONHandler(printableLines{out}, options)), nil
 	}
 	return nil, errors.New("log.format must be text or json")
+}
+
+// printableLines takes whole lines of JSON, which may well be read on a terminal.
+type printableLines struct{ io.Writer }
+
+func (w printableLines) Write(line []byte) (int, error) {
+	_, err := w.Writer.Write(printableJSON(line))
+	return len(line), err
 }
 
 var (

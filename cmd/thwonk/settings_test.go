@@ -35,7 +35,7 @@ func TestSettingsComeFromFlagsThenEnvironmentThenFile(t *testing.T) {
 	}
 	want := host.Config{
 		Plugins: filepath.Join(dir, "plugins"), Data: filepath.Join(dir, "data"), TickRate: 20, Workers: 3, Listen: ":3",
-		Web:   host.Web{Listen: ":4", Cert: filepath.Join(dir, "c.pem"), Key: "here.pem"},
+		Web:   host.Web{Listen: ":4", Cert: filepath.Join(dir, "c.pem"), Key: "here.pem", Private: []string{filepath.Join(dir, settingsFile)}},
 		Rooms: map[string]int{"big-duel": 4}, Impair: host.Impair{LatencyMS: 1000, LossPercent: 0.5},
 		Grants: map[string]host.Grant{"hook": {Kick: true, HTTP: []string{"a.example", "b.example"}}},
 	}
