@@ -33,7 +33,7 @@ func counting(t testing.TB, use func(submit func())) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	room, _ := r.engine.FindSeat(r.Context(), dispatch.MainRoom, "")
+	room, _ := r.engine.FindSeat(t.Context(), dispatch.MainRoom, "")
 	c := &countingClient{joined: make(chan *dispatch.Player, 1)}
 	room.Join("ann", c)
 	player, do := <-c.joined, game.Do{What: "sword"}
