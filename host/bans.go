@@ -34,7 +34,9 @@ type bans struct {
 	changed chan struct{}
 	// saving keeps an older list from being written over a newer one.
 	saving sync.Mutex
-	rules  *rules
+	// These are nil on a server that stands alone.
+	rules    *rules
+	kickHere func(account, reason string)
 
 	mu        sync.Mutex
 	byAccount map[string]ban
@@ -138,6 +140,10 @@ func (b *bans) Set(entry admin.Ban) error {
 		return err
 	}
 	if b.rules != nil {
+		// A store that is silent may take a minute to fail.
+		if !entry.Until.IsZero() {
+			b.kickHere(entry.Account, entry.Reason)
+		}
 		return b.rules.spread()
 	}
 	if err := b.save(); err != nil {

@@ -21,12 +21,19 @@ const (
 	adminIdleTimeout   = 2 * time.Minute
 )
 
-var errStopping = errors.New("the server is stopping")
+var (
+	errStopping = errors.New("the server is stopping")
+	errJoining  = errors.New("the node has yet to join its cluster")
+)
 
 // Ready returns nil, or why players should be sent to another server.
 func (h *Host) Ready() error {
 	if h.stopping.Load() || h.Draining() {
 		return errStopping
+	}
+	// A rolling upgrade must not stop the next node before this one can take its rooms.
+	if h.node != nil && !h.node.Self().Ready {
+		return errJoining
 	}
 	return h.Health()
 }

@@ -86,7 +86,7 @@ func (h *Host) shareRules() error {
 	if _, err := r.sync(ctx); err != nil {
 		return err
 	}
-	h.rules, h.bans.rules = r, r
+	h.rules, h.bans.rules, h.bans.kickHere = r, r, h.kickHere
 	h.node.Handle(topicRules, func(context.Context, int64, []byte) ([]byte, error) {
 		_, err := r.sync(ctx)
 		return nil, err
@@ -121,12 +121,21 @@ func (h *Host) applyRules(changed []store.Rule) {
 		holds := rule.Reason != lifted && time.Now().Before(rule.Until)
 		switch rule.Topic {
 		case ruleBan:
-			h.bans.take(rule.Name, ban{rule.Until, rule.Reason}, holds)
+			// The kick that goes with a ban needs NATS, and may come before the player's next sign-in.
+			if h.bans.take(rule.Name, ban{rule.Until, rule.Reason}, holds); holds {
+				h.kickHere(rule.Name, rule.Reason)
+			}
 		case rulePause:
 			if err := h.pauseHere(rule.Name, holds); err != nil {
 				h.config.Log.Warn("the data folder has no copy of a pause", "plugin", rule.Name, "error", err)
 			}
 		}
+	}
+}
+
+func (h *Host) kickHere(account, reason string) {
+	if h.engine.Online(account) {
+		h.engine.Kick(account, reason)
 	}
 }
 

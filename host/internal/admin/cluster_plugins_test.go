@@ -72,6 +72,20 @@ func TestARolloutReachesEveryNodeOrNone(t *testing.T) {
 	a.want("GET /api/plugins", "", 200, `"state":"unused"`, "thwonk plugins adopt probe.wasm")
 }
 
+func TestAPluginThatCannotStartOnOneNodeRunsOnNone(t *testing.T) {
+	f := newFleet(t)
+	a, b := f.node("a"), f.prepare("b")
+	b.config.Limits.MemoryMiB = 3
+	b.start()
+	a.want("PUT /api/plugins/probe.wasm", string(wasmtest.Build(t, probe)), 409, "nothing was changed", "on the node b", "could not start")
+	b.want("PUT /api/plugins/notes.xml", notes("one"), 200)
+	for _, s := range []*server{a, b} {
+		if files := s.Plugins(); len(files) != 1 || files[0].File != "notes.xml" {
+			t.Errorf("%s has %+v", s.config.Cluster.Name, files)
+		}
+	}
+}
+
 func TestAFolderProposesOnlyWhatChangesInIt(t *testing.T) {
 	f := newFleet(t)
 	// An empty folder seeds nothing, so the second node's does.
@@ -164,10 +178,7 @@ func TestRolloutsAndJoinsTakeTurns(t *testing.T) {
 		}
 	}
 
-	// A leader that has stopped answering, with a lease that runs out in the middle of its turn.
-	const dead = 1 << 40
-	f.query(`INSERT INTO thwonk_leases VALUES ($1, 200, 'none', now() + interval '1 hour', '{}') RETURNING tag`, dead)
-	f.giveTurn(dead)
+	endTurn := f.stallTurn()
 	done := make(chan int)
 	go func() {
 		status, _, _ := a.ask("PUT /api/plugins/notes.xml", notes("one"))
@@ -178,7 +189,7 @@ func TestRolloutsAndJoinsTakeTurns(t *testing.T) {
 		t.Fatal("a rollout did not wait for another node's turn")
 	case <-time.After(300 * time.Millisecond):
 	}
-	f.query(`UPDATE thwonk_leases SET expires = now() WHERE node = $1 RETURNING tag`, dead)
+	endTurn()
 	if status := <-done; status != 200 {
 		t.Fatalf("after the leader's death the upload gave %d", status)
 	}
@@ -191,7 +202,9 @@ func TestRolloutsAndJoinsTakeTurns(t *testing.T) {
 
 func TestWithoutNATS(t *testing.T) {
 	f := newFleet(t)
-	a, b := f.node("a", "notes.xml", notes("one")), f.node("b")
+	a := f.node("a", "notes.xml", notes("one"))
+	eve := a.join("eve", "den")
+	b := f.node("b")
 	meet(a, b)
 	f.nats.Kill()
 	a.await("the loss of NATS", func() bool { return !a.self().Report.NATS })
@@ -201,10 +214,13 @@ func TestWithoutNATS(t *testing.T) {
 	a.want("GET /api/rooms", "", 200, `"silent":["b"]`)
 	a.want("GET /api/plugins?node=b", "", 503, "the node b does not answer")
 	a.want("PUT /api/plugins/notes.xml", notes("one", "two"), 409, "cannot reach NATS")
-	a.want("POST /api/ban", `{"account":"eve"}`, 200)
-	b.shows("/api/bans", "eve")
+	b.want("POST /api/ban", `{"account":"eve"}`, 200)
+	a.shows("/api/bans", "eve")
+	a.awaitBan(eve)
 
 	// As if its leader had died between the commit and telling the others.
 	f.query(`UPDATE thwonk_shared SET value = '{"generation":2,"files":{}}' WHERE topic = 'plugins' AND name = 'set' RETURNING name`)
 	b.shows("/api/plugins", "[]")
+	// Otherwise a node that stops would wait to send its kick.
+	f.nats.Restart()
 }

@@ -21,7 +21,10 @@ type fleet struct {
 	nats  *natstest.Server
 }
 
-func newFleet(t *testing.T) fleet { return fleet{t, storetest.Postgres(t), natstest.Start(t)} }
+func newFleet(t *testing.T) fleet {
+	t.Parallel()
+	return fleet{t, storetest.Postgres(t), natstest.Start(t)}
+}
 
 // prepare makes a node that has not started, with files, as names and contents, in its folder.
 func (f fleet) prepare(name string, files ...string) *server {
@@ -56,6 +59,14 @@ func (f fleet) query(statement string, args ...any) (text string) {
 func (f fleet) giveTurn(node int64) {
 	f.query(`UPDATE thwonk_shared SET value = convert_to(jsonb_set(convert_from(value, 'UTF8')::jsonb, '{leader}', to_jsonb($1::bigint))::text, 'UTF8')
 		WHERE topic = 'plugins' AND name = 'set' RETURNING name`, node)
+}
+
+// stallTurn gives the turn to a node that has stopped answering. Its lease runs out with end.
+func (f fleet) stallTurn() (end func()) {
+	const dead = 1 << 40
+	f.query(`INSERT INTO thwonk_leases VALUES ($1, 200, 'none', now() + interval '1 hour', '{}') RETURNING tag`, dead)
+	f.giveTurn(dead)
+	return func() { f.query(`UPDATE thwonk_leases SET expires = now() WHERE node = $1 RETURNING tag`, dead) }
 }
 
 func (s *server) write(files ...string) {
