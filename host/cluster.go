@@ -46,8 +46,9 @@ type Cluster struct {
 	// AdvertiseWeb the URL for browsers. The defaults are the addresses listened on.
 	Advertise    string `toml:"advertise"`
 	AdvertiseWeb string `toml:"advertise_web"`
-	// LeaseSeconds is how long a silent node keeps its rooms. The default is 5.
-	LeaseSeconds int `toml:"lease_seconds" max:"600"`
+	// LeaseSeconds is how long a silent node keeps its rooms. The default is 5. The
+	// most leaves time to reopen them within the 30 s for which clients look for theirs.
+	LeaseSeconds int `toml:"lease_seconds" max:"20"`
 }
 
 func (h *Host) joinCluster() (err error) {

@@ -23,6 +23,9 @@ import (
 	"github.com/thwonk-host/thwonk/sdk/web/testdata/zoo"
 )
 
+// briefLife is that of a token which has expired by the time that a silent link counts as lost.
+const briefLife = 2 * time.Second
+
 // rig is two nodes, with the room "one" on the first and "two" on the second.
 type rig struct {
 	*testing.T
@@ -82,17 +85,6 @@ func (r *rig) token(account string, ttl time.Duration) string {
 func (r *rig) join(n *nodetest.Node, account, room string) *player {
 	r.Helper()
 	return r.dial(n, client.Options{Token: r.token(account, time.Hour), Room: room})
-}
-
-// joinBriefly returns a player whose token has expired.
-func (r *rig) joinBriefly(n *nodetest.Node, account string, options client.Options) *player {
-	r.Helper()
-	const life = 2 * time.Second
-	expired := time.After(life + time.Second)
-	options.Token = r.token(account, life)
-	p := r.dial(n, options)
-	<-expired
-	return p
 }
 
 func (r *rig) dial(n *nodetest.Node, options client.Options) *player {
@@ -238,7 +230,7 @@ func TestAMoveAcrossNodesLosesNothing(t *testing.T) {
 			r := start(t, func(c *host.Config) { c.Impair = impair })
 			r.adopt(r.ann, "ant")
 			r.adopt(r.bob, "bee")
-			cy := r.joinBriefly(r.n1, "cy", client.Options{Room: "one"})
+			cy := r.join(r.n1, "cy", "one")
 			r.wantNews(cy, "add ant")
 			r.stream(cy, func() {
 				for range 3 {
@@ -282,17 +274,6 @@ func TestALoopOfRedirectsEnds(t *testing.T) {
 	}
 }
 
-func TestAMoveToAFullRoomElsewhereComesBack(t *testing.T) {
-	r := start(t, func(c *host.Config) { c.Rooms = map[string]int{"cell": 1} })
-	cy, other := r.join(r.n2, "cy", "cell-1"), r.ann
-	if echo, _ := client.Call(r.ctx, cy.Client, zoo.Echo{Small: 5}); echo.Text == r.n1.Name {
-		other = r.bob
-	}
-	home := other.Room()
-	r.must(other.Send(zoo.Go{Room: "cell-1"}))
-	r.wantNews(other, "move "+home)
-}
-
 func TestADrainIsNextToNothing(t *testing.T) {
 	r := start(t, nil)
 	r.adopt(r.ann, "ant", "mayfly")
@@ -311,8 +292,8 @@ func TestClientsOutliveTheirNode(t *testing.T) {
 	r := start(t, nil)
 	fresh := func(context.Context) (string, error) { return r.n2.Token("cy", time.Hour) }
 	dee := r.join(r.n1, "dee", "one")
-	eve := r.dial(r.n1, client.Options{Token: r.token("eve", 2*time.Second), Room: "one"})
-	cy := r.joinBriefly(r.n1, "cy", client.Options{Room: "one", RefreshToken: fresh})
+	eve := r.dial(r.n1, client.Options{Token: r.token("eve", briefLife), Room: "one"})
+	cy := r.dial(r.n1, client.Options{Token: r.token("cy", briefLife), Room: "one", RefreshToken: fresh})
 	r.adopt(r.ann, "ant")
 
 	r.n1.Vanish()
@@ -346,6 +327,7 @@ func TestALostLinkToALiveNodeOnlyResumes(t *testing.T) {
 	r := start(t, nil)
 	r.adopt(r.ann, "ant")
 	cy := r.join(r.n1, "cy", "one")
+	dee := r.dial(r.n2, client.Options{Token: r.token("dee", briefLife), Room: "two"})
 	r.n1.Reach(false)
 	r.awaitNews(r.ann, 1)
 	newer := r.join(r.n2, "cy", "two")
@@ -356,13 +338,17 @@ func TestALostLinkToALiveNodeOnlyResumes(t *testing.T) {
 	r.wantNews(r.ann, "link false", "link true")
 	r.wantOn(r.ann, r.n1)
 	r.wantNews(newer)
-	if len(r.ann.said) != 1 || r.Joins.Load() != 4 {
+	if len(r.ann.said) != 1 || r.Joins.Load() != 5 {
 		t.Errorf("%v came back, after %d joins", r.ann.said, r.Joins.Load())
 	}
 	if <-cy.Done(); cy.Err() == nil {
 		t.Error("the replaced client ended with no error")
 	}
 	r.wantOn(newer, r.n2)
+
+	// Meanwhile a token has expired, and a pass stands in for it.
+	r.must(dee.Send(zoo.Go{Room: "one"}))
+	r.wantNews(dee, "move one", "add ant")
 }
 
 func TestAReturningClientReplacesNoNewerSignIn(t *testing.T) {

@@ -165,6 +165,9 @@ func (n *Node) Close() {
 // Lease returns the node's lease.
 func (n *Node) Lease() *store.Lease { return n.lease }
 
+// Term returns how long a silent node keeps what it owns.
+func (n *Node) Term() time.Duration { return n.config.Term }
+
 // Wake is for the store to call after each commit.
 func (n *Node) Wake() {
 	n.mu.Lock()

@@ -154,7 +154,7 @@ func (d *directory) take(w *Worker, a *account) (l letter, holder *Room, ok bool
 	}
 	a.putJoinOff()
 	l = a.mail[0]
-	if a.state == ready && (l.join == nil || (l.join.room == a.holder && (a.player == nil || a.player.awaited()))) {
+	if a.state == ready && (l.join == nil || (l.join.room == a.holder && (a.player == nil || a.player.awaits(l.join)))) {
 		a.mail[0] = letter{}
 		a.mail = a.mail[1:]
 		w.taken = l.size + letterOverhead
@@ -247,7 +247,7 @@ func (w *Worker) deliverMailOf(a *account, until time.Duration) {
 		switch {
 		case l.join == nil:
 			l.deliver(holder, a)
-		case a.player != nil && a.player.awaited() && l.join.room == holder:
+		case a.player != nil && a.player.awaits(l.join):
 			a.player.welcomeBack(l.join.client)
 		case a.player != nil:
 			a.player.dismiss(Replaced, replacedText)

@@ -64,6 +64,8 @@ type accountCargo struct {
 	// The rest is a player's. Groups has the plugin and the name of each.
 	Groups    [][2]string
 	Viewpoint *viewpoint
+	// Visit names its client, and Onward a room that it is to move to once that has come.
+	Visit, Onward string
 }
 
 func (t tenant) Pack(ctx context.Context, at cluster.Place, seize cluster.Seize) (packed cluster.Cargo, err error) {
@@ -174,6 +176,9 @@ func (r *Room) freeze(c *cargo, seize cluster.Seize) bool {
 	var names []string
 	var accounts []*account
 	for _, p := range r.players {
+		if p.kicked {
+			return false
+		}
 		names, accounts = append(names, p.Account), append(accounts, p.account)
 	}
 	if !seize(names, func() bool { return e.accounts.forget(accounts...) }) {
@@ -183,7 +188,9 @@ func (r *Room) freeze(c *cargo, seize cluster.Seize) bool {
 	for _, p := range r.players {
 		r.saveNow(&p.account.space)
 		packed := c.addAccount(p.account)
-		packed.Viewpoint = p.viewpoint
+		if packed.Viewpoint, packed.Visit = p.viewpoint, visitOf(p.client); p.awaited() {
+			packed.Onward = p.onward
+		}
 		for key := range p.groups {
 			packed.Groups = append(packed.Groups, [2]string{key.plugin, key.name})
 			e.budget(key.plugin).Refund(memberCost)

@@ -75,6 +75,7 @@ func (e *Engine) doChore(name string, c chore, done func(error)) {
 	case choreKick:
 		d.post(name, letter{ifKnown: true, deliver: func(_ *Room, a *account) {
 			if p := a.player; p != nil {
+				p.kicked = true
 				p.afterOutput(func() { p.dismiss(Denied, c.Text) })
 			}
 		}})

@@ -63,6 +63,8 @@ type Player struct {
 	// onward is the room that it is being moved to.
 	onward   string
 	followed bool
+	// kicked says that it is to be dismissed once it has had its output.
+	kicked bool
 }
 
 // Join seats an account, which CheckName has passed, in the room. It takes over
@@ -86,6 +88,10 @@ func (p *Player) seat(a *account) {
 	if room.closed {
 		p.findShut()
 		p.vacate()
+		return
+	}
+	if text, missed := p.missedKick(); missed {
+		p.turnAway(Denied, text)
 		return
 	}
 	if a.strikes.count(w.uptime) >= maxStrikes {

@@ -53,6 +53,8 @@ type Room struct {
 	seed    uint64
 	ticks   uint64
 	commits uint64
+	// missedKicks has the reason for each client that was kicked while it followed the room here.
+	missedKicks map[visitor]string
 }
 
 func newRoom(w *Worker, name string) *Room {

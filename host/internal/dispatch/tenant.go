@@ -90,22 +90,34 @@ func (e *Engine) roomsEverywhere(prefix string) []RoomInfo {
 	if e.cluster == nil {
 		return firstRooms(e.Rooms(prefix))
 	}
-	ctx, cancel := context.WithTimeout(e.ctx, roomsWait)
-	defer cancel()
 	peers := e.cluster.Peers()
 	parts := make([][]RoomInfo, len(peers))
 	var asking sync.WaitGroup
 	for i, peer := range peers {
 		if peer.Ready && !peer.Late {
-			asking.Go(func() {
-				if answer, err := e.cluster.Call(ctx, peer.Node, topicRooms, []byte(prefix)); err == nil {
-					_ = msgpack.Unmarshal(answer, &parts[i])
-				}
-			})
+			asking.Go(func() { parts[i] = e.roomsOn(peer, prefix) })
 		}
 	}
 	asking.Wait()
 	rooms := slices.Concat(parts...)
 	slices.SortFunc(rooms, func(a, b RoomInfo) int { return cmp.Compare(a.Name, b.Name) })
 	return firstRooms(slices.CompactFunc(rooms, func(a, b RoomInfo) bool { return a.Name == b.Name }))
+}
+
+// roomsOn returns none if the node does not answer.
+func (e *Engine) roomsOn(peer cluster.Peer, prefix string) (rooms []RoomInfo) {
+	ctx, cancel := context.WithTimeout(e.ctx, roomsWait)
+	defer cancel()
+	if answer, err := e.cluster.Call(ctx, peer.Node, topicRooms, []byte(prefix)); err == nil {
+		_ = msgpack.Unmarshal(answer, &rooms)
+	}
+	return rooms
+}
+
+// fullOn spares a player the way to another node's room that has no seat for it.
+func (e *Engine) fullOn(peer cluster.Peer, name string) bool {
+	if pool, size := e.pool(name); size == 0 || name == pool && name != MainRoom || !e.cluster.Connected() {
+		return false
+	}
+	return slices.ContainsFunc(e.roomsOn(peer, name), func(r RoomInfo) bool { return r.Name == name && r.Size > 0 && r.Players >= r.Size })
 }

@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,20 +9,25 @@ import (
 	"github.com/thwonk-host/thwonk/host/internal/cluster"
 )
 
-const (
-	// findWait outlasts the lease of a node that has died with the room or the account.
-	findWait = 15 * time.Second
-	// awaitWait is how long a room that has moved keeps a seat for its player, and
-	// maxAwaitedBytes how much it keeps for them.
-	awaitWait       = 15 * time.Second
-	maxAwaitedBytes = 2 << 20
-)
+// findSlack is how far a search outlasts the lease of a node that has died with the room or the account.
+const findSlack = 10 * time.Second
 
 // Traveller is a Client that can follow its room to another node.
 type Traveller interface {
 	// Redirect is the last call, like Dismiss. The client is to sign in to that
 	// node, which may be this one, and ask for the room.
 	Redirect(to cluster.Peer, room string)
+}
+
+// Visitor is a Client that names its visit: all the connections that it makes by
+// itself, from node to node. That tells its return from a new sign-in.
+type Visitor interface{ Visit() string }
+
+func visitOf(client Client) string {
+	if visitor, ok := client.(Visitor); ok {
+		return visitor.Visit()
+	}
+	return ""
 }
 
 func (p *Player) redirect(to cluster.Peer, room string) {
@@ -60,7 +64,7 @@ func (e *Engine) FindSeat(ctx context.Context, name, account string) (*Room, err
 	if err := CheckName("room name", name); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, findWait)
+	ctx, cancel := context.WithTimeout(ctx, e.cluster.Term()+findSlack)
 	defer cancel()
 	if turn := e.pools[name]; turn != nil && name != MainRoom {
 		return e.seatInPool(ctx, name, turn)
@@ -142,8 +146,14 @@ func (p *Player) bringAccount() {
 		p.room.Unseat()
 		return
 	}
+	// It must not take the account from a newer sign-in.
+	if text, missed := p.missedKick(); missed {
+		p.client.Dismiss(Denied, text)
+		p.room.Unseat()
+		return
+	}
 	e.reading.Go(func() {
-		ctx, cancel := context.WithTimeout(e.ctx, findWait)
+		ctx, cancel := context.WithTimeout(e.ctx, e.cluster.Term()+findSlack)
 		defer cancel()
 		hold, err := e.cluster.Find(ctx, cluster.Place{Account: p.Account}, cluster.Bring)
 		if err != nil {
@@ -158,12 +168,16 @@ func (p *Player) bringAccount() {
 // moveAcross leaves the client unread until it is known where its new room is.
 func (p *Player) moveAcross(name string) {
 	w, e := p.room.worker, p.room.worker.engine
-	if p.onward = name; p.room.closed {
+	// A client that is yet to follow its room moves once it has.
+	if p.onward = name; p.room.closed || p.awaited() {
 		return
 	}
 	p.away.Add(1)
 	e.reading.Go(func() {
 		room, err := e.FindSeat(e.ctx, name, p.Account)
+		if elsewhere, ok := errors.AsType[*cluster.ElsewhereError](err); ok && e.fullOn(elsewhere.Peer, name) {
+			err = fmt.Errorf("the room %s %w", name, errFull)
+		}
 		w.Post(func() {
 			p.away.Add(-1)
 			elsewhere, isElsewhere := errors.AsType[*cluster.ElsewhereError](err)
@@ -181,75 +195,4 @@ func (p *Player) moveAcross(name string) {
 			}
 		})
 	})
-}
-
-// awaitedClient stands for a client that is following its room to this node. The
-// plugins see no Leave and no Join.
-type awaitedClient struct {
-	player  *Player
-	outputs []Output
-	bytes   int
-}
-
-func (p *Player) awaited() bool {
-	_, awaited := p.client.(*awaitedClient)
-	return awaited
-}
-
-func (p *Player) await() {
-	c := &awaitedClient{player: p}
-	p.client = c
-	p.room.worker.after(awaitWait, func() {
-		if p.client == c {
-			p.dismiss(Shutdown, "the link was lost")
-		}
-	})
-}
-
-func (p *Player) welcomeBack(client Client) {
-	kept := p.client.(*awaitedClient)
-	kept.end()
-	p.client, p.followed = client, true
-	// It has brought a second seat.
-	p.room.Unseat()
-	client.Joined(p)
-	for i := range kept.outputs {
-		p.room.worker.handNow(p, &kept.outputs[i])
-	}
-}
-
-func (c *awaitedClient) end() {
-	e := c.player.room.worker.engine
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	delete(c.player.room.awaited, c.player.Account)
-}
-
-func (c *awaitedClient) Joined(*Player) {}
-
-func (c *awaitedClient) Deliver(out *Output) {
-	p, before := c.player, c.bytes
-	if c.bytes += len(out.Data) + letterOverhead; before > maxAwaitedBytes {
-		out.Receipt.Undelivered(Offline)
-		return
-	}
-	if c.bytes > maxAwaitedBytes {
-		p.room.worker.Post(func() { p.dismiss(Shutdown, "the client fell too far behind while its room moved") })
-	}
-	kept := *out
-	kept.Data, kept.changed, kept.Shared, kept.Encoded = bytes.Clone(out.Data), nil, false, nil
-	c.outputs = append(c.outputs, kept)
-}
-
-func (c *awaitedClient) Move(to *Room) {
-	to.Unseat()
-	c.Dismiss(Shutdown, "")
-}
-
-func (c *awaitedClient) Dismiss(Dismissal, string) {
-	c.end()
-	for _, out := range c.outputs {
-		out.Receipt.Undelivered(Offline)
-	}
-	c.outputs = nil
 }

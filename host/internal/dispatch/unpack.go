@@ -102,9 +102,9 @@ func (c *arrival) fillRoom(r *Room, accounts []*account) {
 		c.fillAccount(w, a, packed)
 		a.attached = true
 		r.attach(&a.space)
-		p := &Player{Account: a.space.Account, room: r, account: a, viewpoint: packed.Viewpoint}
+		p := &Player{Account: a.space.Account, room: r, account: a, viewpoint: packed.Viewpoint, onward: packed.Onward}
 		a.player = p
-		p.await()
+		p.await(packed.Visit)
 		r.enrol(p)
 		p.sit()
 		for _, group := range packed.Groups {

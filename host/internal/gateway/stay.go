@@ -29,6 +29,9 @@ var (
 // node. Its stay, which the welcome carries, names the node and the visit. A client
 // that forges one can only make the server more or less polite to its own account.
 
+// Visit implements dispatch.Visitor.
+func (c *client) Visit() string { return c.visit }
+
 func formatStay(node int64, visit string) string { return fmt.Sprint(node, ".", visit) }
 
 // parseStay begins a new visit if the stay names none.

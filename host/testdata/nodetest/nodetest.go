@@ -99,6 +99,9 @@ func (n *Node) Reach(up bool) {
 	}
 }
 
+// CutStore leaves the node its clients and NATS.
+func (n *Node) CutStore() { n.pg.Cut() }
+
 // Vanish cuts every link, which to all others is the node's death.
 func (n *Node) Vanish() {
 	n.Reach(false)
