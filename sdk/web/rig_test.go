@@ -75,6 +75,8 @@ func (r *rig) ask(action, argument string) string {
 	case "probe":
 		hosttest.Install(r, r.plugins, "../../testdata/plugins/probe", "probe", "")
 		server.Refresh()
+	case "replace":
+		must(0, hosttest.Dial(r, server, argument, nil).Sync(r.Context()))
 	case "udp":
 		c := hosttest.Dial(r, server, "udo", nil)
 		must(0, c.Sync(r.Context()))

@@ -125,7 +125,10 @@ export class Carrier {
   private lose(): void {
     const { up, hello } = this;
     if (!hello || this.farewell) {
-      return this.end(CloseCode.timeout, `no server accepted a WebSocket at ${this.url.origin}${this.url.pathname}; check the address, and that the server allows this page's origin`);
+      // A browser never tells a page why.
+      const { origin, pathname, protocol } = this.url;
+      const trust = protocol === "wss:" ? "that the browser trusts its certificate, " : "whether it needs https, ";
+      return this.end(CloseCode.timeout, `no server accepted a WebSocket at ${origin}${pathname}; check the address, ${trust}and that its web.origins allows this page`);
     }
     if (!up && performance.now() - this.heardAt > hello.timeoutMs + hello.graceMs) return this.end(CloseCode.timeout, "the link was lost, and did not return in time");
     this.hangUp();

@@ -7,6 +7,8 @@ import { Session } from "./session.js";
 import type { GeneratedModule } from "./values.js";
 
 const DEFAULT_TIMEOUT_MS = 10_000;
+/** A timer that is set for longer fires at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** What the room, the version and the token may take together. */
 const MAX_SIGN_IN_BYTES = 8192;
 
@@ -49,7 +51,8 @@ export async function connect(address: string | URL, options: ConnectOptions): P
     signIn: async (binding, request) => signInFrame({ ...request, version, token: request.token || token, ...(key && (await proveGuest(key, binding))) }),
     refresh: refreshToken && !key ? async () => void (token = await refreshToken()) : undefined,
   });
-  const timer = setTimeout(() => session.close(new ClosedError(CloseCode.timeout, `${url.host} did not let the client in within ${timeoutMs} ms`)), timeoutMs);
+  const expire = () => session.close(new ClosedError(CloseCode.timeout, `${url.host} did not let the client in within ${timeoutMs} ms`));
+  const timer = setTimeout(expire, Math.min(timeoutMs, LONGEST_TIMER_MS));
   const abort = () => session.close(new ClosedError(CloseCode.normal, "the client gave up"));
   signal?.addEventListener("abort", abort);
   try {

@@ -194,11 +194,12 @@ export async function refusalsSayWhy(): Promise<void> {
   await fails(() => join(""), "either { token } or { guest: true }");
   await fails(() => connect("localhost:8080", { guest: true }), "is not a server's web address");
   await fails(() => connect("/", { guest: true }), "no server accepted a WebSocket at ws://127.0.0.1");
+  await fails(() => connect(`wss://${location.host}`, { guest: true }), "that the browser trusts its certificate");
   await ask("link", "silent");
   await fails(() => join("ada", { timeoutMs: 50 }), "did not let the client in within 50 ms");
   await fails(() => join("ada", { signal: AbortSignal.timeout(50) }), "TimeoutError");
   await ask("link", "up");
-  const ada = await join("ada");
+  const ada = await join("ada", { timeoutMs: Infinity });
   await ask("stop");
   await until(() => ada.closed);
   same(ada.closed?.code, CloseCode.shutdown);
@@ -302,6 +303,16 @@ export async function aCutLinkLosesNothing(): Promise<void> {
   same(ada.mirror.get(zoo.Animal, (await adopted).animal)?.fields.name, "Rex");
   await ada.sync();
   same([said, links.at(-1), await ask("joins")], [[99, 100], true, "1"]);
+}
+
+export async function aResumeLearnsOfTheCloseThatItMissed(): Promise<void> {
+  const ada = await join("ada");
+  await ask("link", "down");
+  await until(() => !ada.linked);
+  await ask("replace", "ada");
+  await ask("link", "up");
+  await until(() => ada.closed);
+  same(ada.closed?.code, CloseCode.replaced);
 }
 
 export async function aResumeAfterTheEndIsRefused(): Promise<void> {
