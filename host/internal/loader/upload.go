@@ -217,8 +217,9 @@ func (d draft) publish() error {
 }
 
 func (l *Loader) writeDrafts(name string, content *files) (drafts []draft, err error) {
-	write := func(path string, text []byte) error {
-		d, mode := draft{filepath.Join(l.Dir, ".draft-"+filepath.Base(path)), path}, fs.FileMode(0o644)
+	// mode is for a file that is not there yet.
+	write := func(path string, text []byte, mode fs.FileMode) error {
+		d := draft{filepath.Join(l.Dir, ".draft-"+filepath.Base(path)), path}
 		if stat, err := os.Stat(path); err == nil {
 			mode = stat.Mode().Perm()
 		}
@@ -229,7 +230,7 @@ func (l *Loader) writeDrafts(name string, content *files) (drafts []draft, err e
 		return os.Chmod(d.from, mode)
 	}
 	path := filepath.Join(l.Dir, name)
-	if err := write(path, content.code); err != nil || isSchema(name) {
+	if err := write(path, content.code, 0o644); err != nil || isSchema(name) {
 		return drafts, err
 	}
 	switch settings, unreadable := ReadSettings(path); {
@@ -237,7 +238,8 @@ func (l *Loader) writeDrafts(name string, content *files) (drafts []draft, err e
 	case len(content.settings) == 0:
 		drafts = append(drafts, draft{to: SettingsPath(path)})
 	default:
-		err = write(SettingsPath(path), content.settings)
+		// Settings may hold a secret, as a webhook's do.
+		err = write(SettingsPath(path), content.settings, 0o600)
 	}
 	return drafts, err
 }

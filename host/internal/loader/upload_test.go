@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -80,6 +81,10 @@ func TestARollbackOutlastsScansAndRestarts(t *testing.T) {
 	f.want("game.wasm 2 running")
 	if text, _ := os.ReadFile(f.path("game.toml")); string(text) != "speed = 2" {
 		t.Errorf("the settings came back as %q", text)
+	}
+	stat, err := os.Stat(f.path("game.toml"))
+	if f.must(err); runtime.GOOS != "windows" && stat.Mode().Perm() != 0o600 {
+		t.Errorf("the settings came back with the mode %v", stat.Mode())
 	}
 
 	f.write("game.wasm", []byte("broken"))
