@@ -77,7 +77,7 @@ type Config struct {
 type Limits struct {
 	DeadlineMS        int `toml:"deadline_ms" max:"60000"`
 	StartDeadlineMS   int `toml:"start_deadline_ms" max:"600000"`
-	MemoryMiB         int `toml:"memory_mib" max:"4095"`
+	MemoryMiB         int `toml:"memory_mib" max:"2047"`
 	ModuleMiB         int `toml:"module_mib" max:"1024"`
 	LogBytesPerSecond int `toml:"log_bytes_per_second"`
 

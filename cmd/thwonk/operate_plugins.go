@@ -8,12 +8,13 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/thwonk-host/thwonk/internal/userfile"
 )
 
 type pluginRow struct {
@@ -83,11 +84,14 @@ func pluginChange(op *operator, verb, short string) *cobra.Command {
 	}}
 }
 
+// maxUploadBytes is the highest that a server's limits.module_mib can be.
+const maxUploadBytes = 1 << 30
+
 func newUploadCommand(op *operator) *cobra.Command {
 	cmd := &cobra.Command{Use: "upload FILE", Short: "Run a .wasm plugin or an .xml schema; if it cannot run, nothing changes", Args: cobra.ExactArgs(1)}
 	name := cmd.Flags().String("as", "", "its `name` in the server's plugins folder (default its own)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		code, err := os.ReadFile(args[0])
+		code, err := userfile.Read(args[0], maxUploadBytes)
 		if err != nil {
 			return err
 		}

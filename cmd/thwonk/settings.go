@@ -9,11 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/thwonk-host/thwonk/host"
+	"github.com/thwonk-host/thwonk/internal/tomlfile"
+	"github.com/thwonk-host/thwonk/internal/userfile"
 )
 
 const (
@@ -39,7 +40,7 @@ type settings struct {
 func loadSettings(path string, environment []string) (settings, error) {
 	s := settings{Config: host.Config{Plugins: defaultPlugins, Data: defaultData, Listen: "127.0.0.1:7777", Admin: "127.0.0.1:7778"}}
 	file := cmp.Or(path, settingsFile)
-	text, err := os.ReadFile(file)
+	text, err := userfile.Read(file, tomlfile.MaxBytes)
 	if err == nil {
 		// It may hold the store's password.
 		s.Web.Private = []string{file}
@@ -71,20 +72,11 @@ func readSettings(path string) (host.Config, error) {
 
 // decodeSettings never repeats a value in an error, since any may be a secret.
 func decodeSettings[S settings | host.Config](path string, text []byte, into *S) error {
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
-	if bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")) {
-		return fmt.Errorf("%s is UTF-16: save it as UTF-8", path)
+	table, err := tomlfile.Parse(path, text)
+	if err != nil {
+		return err
 	}
-	var table map[string]any
-	if err := toml.Unmarshal(text, &table); err != nil {
-		cause := strings.TrimPrefix(err.Error(), "toml: ")
-		// The parser shows only the first byte of such a character.
-		if strings.ContainsAny(cause, "\u00c2\u00e2") {
-			cause = "it has a no-break space, a curly quote or the like, as pasted text often does; type the line again"
-		}
-		return fmt.Errorf("%s: this is not valid TOML: %s", placeOf(path, err), cause)
-	}
-	err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(into)
+	err = toml.NewDecoder(bytes.NewReader(userfile.TrimMark(text))).DisallowUnknownFields().Decode(into)
 	if err == nil {
 		return nil
 	}
@@ -93,15 +85,7 @@ func decodeSettings[S settings | host.Config](path string, text []byte, into *S)
 	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
 		near = located.Key()
 	}
-	return fmt.Errorf("%s: %w", placeOf(path, err), cmp.Or(explainTable(table, near), err))
-}
-
-func placeOf(path string, err error) string {
-	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := located.Position()
-		return fmt.Sprint(path, ":", line)
-	}
-	return path
+	return fmt.Errorf("%s: %w", tomlfile.Place(path, err), cmp.Or(explainTable(table, near), err))
 }
 
 // dataFolder returns the folder given by --data, or else the one that thwonk

@@ -139,7 +139,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"<\x00s\x00":                             ":1: the text is not UTF-8",
 		"<schema>\n<!-- caf\xe9 -->":             ":2: the text is not UTF-8",
 		"<schema>\n\n<message>":                  ":3: malformed XML: unexpected EOF",
-		"<schema name=“a”/>":                     ":1: malformed XML",
+		"<schema name=“a”/>":                     ":1: malformed XML: U+201C",
 		"<message/>":                             "put everything inside <schema>",
 		"<schema/>\n<schema/>":                   ":2: |comes after </schema>",
 		`<schema name="a.b"/>`:                   `:1: "a.b" cannot be a name`,

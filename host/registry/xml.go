@@ -9,7 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/thwonk-host/thwonk/internal/userfile"
 )
 
 // grammar lists the attributes and children of each element. No element can
@@ -65,9 +66,9 @@ func errorAt(file string, line int, format string, args ...any) error {
 
 // readXML reads a file that holds one element, whose tag must be root.
 func readXML(file string, text []byte, root string) (*element, error) {
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
-	if line := firstLineNotUTF8(text); line > 0 {
-		return nil, errorAt(file, line, "the text is not UTF-8; save the file with the encoding UTF-8")
+	text, err := userfile.Text(file, text)
+	if err != nil {
+		return nil, err
 	}
 	decoder := xml.NewDecoder(bytes.NewReader(text))
 	// The bytes are UTF-8, whatever a declaration claims.
@@ -82,6 +83,9 @@ func readXML(file string, text []byte, root string) (*element, error) {
 		}
 		if err != nil {
 			line, _ = decoder.InputPos()
+			if stray := userfile.Stray(text, int(decoder.InputOffset())-1); stray != nil {
+				return nil, errorAt(file, line, "malformed XML: %w", stray)
+			}
 			return nil, errorAt(file, line, "malformed XML: %s; check the tags and quotes here, and write & as &amp; and < as &lt;", xmlProblem(err))
 		}
 		parent := open[len(open)-1]
@@ -106,18 +110,6 @@ func readXML(file string, text []byte, root string) (*element, error) {
 		return nil, errorAt(file, 1, "the file holds no <%s> element; add one", root)
 	}
 	return document.children[0], nil
-}
-
-// firstLineNotUTF8 returns 0 if there is none. A zero byte gives UTF-16 away.
-func firstLineNotUTF8(text []byte) int {
-	number := 0
-	for line := range bytes.Lines(text) {
-		number++
-		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return number
-		}
-	}
-	return 0
 }
 
 // xmlProblem shortens and escapes the decoder's message, which may repeat the file's text.

@@ -1,7 +1,7 @@
 // Package lines reads messages written as JSON, one on each line, for thwonk
 // connect and for the admin API.
 //
-// It imports no other package of this module.
+// It imports userfile.
 package lines
 
 import (
@@ -13,6 +13,8 @@ import (
 	"io"
 	"maps"
 	"slices"
+
+	"github.com/thwonk-host/thwonk/internal/userfile"
 )
 
 const (
@@ -42,11 +44,11 @@ func Read(in io.Reader, take func(number int, line Line, err error) error) error
 		if readErr != nil && !errors.Is(readErr, io.EOF) {
 			return fmt.Errorf("read line %d: %w", number, readErr)
 		}
-		if number == 1 && (bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff"))) {
-			return errors.New("the input is UTF-16: save it as UTF-8")
+		if number == 1 && errors.Is(userfile.CheckEncoding(text), userfile.ErrUTF16) {
+			return userfile.ErrUTF16
 		}
 		// A byte order mark may start any line, as files get joined.
-		trimmed := bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+		trimmed := bytes.TrimSpace(userfile.TrimMark(text))
 		var err error
 		if len(text) > MaxBytes {
 			err = take(number, Line{}, fmt.Errorf("it is longer than %d bytes; %s", MaxBytes, example))
@@ -74,9 +76,16 @@ func readLine(reader *bufio.Reader, text []byte) ([]byte, error) {
 }
 
 func parse(text []byte) (line Line, err error) {
+	// The decoder would put another character, and so another account, in place of a bad one.
+	if err := userfile.CheckEncoding(text); err != nil {
+		return line, err
+	}
 	var members map[string]json.RawMessage
 	err = json.Unmarshal(text, &members)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		if stray := userfile.Stray(text, int(syntax.Offset)-1); stray != nil {
+			return line, fmt.Errorf("it is not JSON: %w", stray)
+		}
 		return line, fmt.Errorf("it is not JSON: %w at byte %d; %s", syntax, syntax.Offset, example)
 	} else if err != nil {
 		return line, errors.New("it is not a JSON object; " + example)

@@ -10,17 +10,19 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/thwonk-host/thwonk/internal/userfile"
 )
 
 // LoadGuestKey returns the key in a file, which it first creates, readable by
 // its owner alone, if there is none. Whoever has the file is that guest.
 func LoadGuestKey(path string) (ed25519.PrivateKey, error) {
-	text, err := os.ReadFile(path)
+	text, err := userfile.ReadText(path, userfile.MaxKeyBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err := createGuestKey(path); err != nil {
 			return nil, fmt.Errorf("create the guest key %s: %w", path, err)
 		}
-		text, err = os.ReadFile(path)
+		text, err = userfile.ReadText(path, userfile.MaxKeyBytes)
 	}
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/registry"
+	"github.com/thwonk-host/thwonk/internal/userfile"
 )
 
 // copyMark begins a schema that was taken from a plugin, and so may be replaced.
@@ -26,7 +27,7 @@ func From(manifest *abi.Manifest, dir string) error {
 		return err
 	}
 	path := filepath.Join(dir, SchemaFile)
-	if old, err := os.ReadFile(path); err == nil && !bytes.HasPrefix(old, []byte(strings.TrimSpace(copyMark))) {
+	if old, err := os.ReadFile(path); err == nil && !bytes.HasPrefix(userfile.TrimMark(old), []byte(strings.TrimSpace(copyMark))) {
 		return fmt.Errorf("%s was written by hand: name a new folder for the types of %s", path, schema.Name)
 	}
 	if packageName(dir, schema) == "main" {

@@ -1,11 +1,10 @@
 // Package gen turns a schema into typed Go or TypeScript, and makes and builds
 // plugins. It is what thwonk new, gen and build run.
 //
-// It imports abi, sdk, sdk/web and registry.
+// It imports abi, sdk, sdk/web, registry and userfile.
 package gen
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"go/parser"
@@ -16,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/thwonk-host/thwonk/host/registry"
+	"github.com/thwonk-host/thwonk/internal/userfile"
 )
 
 // The files of a folder that holds a schema.
@@ -25,6 +25,9 @@ const (
 	GoFile     = "schema_gen.go"
 )
 
+// maxLockBytes has room for several versions of the largest schema.
+const maxLockBytes = 16 * registry.MaxSchemaBytes
+
 // ErrIncompatible is in the error for a change that the lock file forbids.
 var ErrIncompatible = errors.New("the schema cannot follow the locked one")
 
@@ -33,7 +36,7 @@ func ReadSchema(path string) (*registry.Schema, error) {
 	if stat, err := os.Stat(path); err == nil && stat.IsDir() {
 		path = filepath.Join(path, SchemaFile)
 	}
-	text, err := os.ReadFile(path)
+	text, err := userfile.Read(path, registry.MaxSchemaBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +55,7 @@ func Plan(dir string) (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	locked, err := os.ReadFile(lockPath)
+	locked, err := userfile.Read(lockPath, maxLockBytes)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -69,7 +72,7 @@ func Plan(dir string) (map[string][]byte, error) {
 	}
 	changed := map[string][]byte{}
 	for path, content := range map[string][]byte{lockPath: lock.Bytes(), filepath.Join(dir, GoFile): source} {
-		if old, _ := os.ReadFile(path); !bytes.Equal(old, content) {
+		if old, _ := os.ReadFile(path); !userfile.Same(old, content) {
 			changed[path] = content
 		}
 	}

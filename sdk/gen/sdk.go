@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/internal/userfile"
 	"github.com/thwonk-host/thwonk/sdk"
 )
 
@@ -54,7 +55,7 @@ func PlanSDK(dir string) (map[string][]byte, error) {
 			return err
 		}
 		old, err := os.ReadFile(path)
-		if wanted, ok := files[path]; ok && bytes.Equal(old, wanted) {
+		if wanted, ok := files[path]; ok && userfile.Same(old, wanted) {
 			delete(files, path)
 		} else if !ok && filepath.Ext(path) == ".go" {
 			files[path] = nil

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/thwonk-host/thwonk/host/registry"
+	"github.com/thwonk-host/thwonk/internal/userfile"
 	"github.com/thwonk-host/thwonk/sdk/web"
 )
 
@@ -46,9 +47,9 @@ func PlanWeb(dir, library string, schemas []*registry.Schema) (map[string][]byte
 		old, err := os.ReadFile(path)
 		switch {
 		case err != nil:
-		case bytes.Equal(old, content):
+		case userfile.Same(old, content):
 			delete(files, path)
-		case bytes.HasPrefix(old, []byte(strings.TrimSpace(tsMark))):
+		case bytes.HasPrefix(userfile.TrimMark(old), []byte(strings.TrimSpace(tsMark))):
 		case content == nil:
 			delete(files, path)
 		default:

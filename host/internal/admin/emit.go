@@ -68,7 +68,8 @@ func emit(w http.ResponseWriter, r *http.Request, engine *dispatch.Engine) {
 			if err == nil {
 				in.err = encode(&in.order, line, engine.Build().Types)
 			}
-			if !inputs.put(max(len(in.order.Data), maxBatchBytes/maxBatchLines), in) {
+			size := len(in.order.Data) + len(line.Room) + len(line.Account) + len(line.ID)
+			if !inputs.put(max(size, maxBatchBytes/maxBatchLines), in) {
 				return io.ErrClosedPipe
 			}
 			return nil

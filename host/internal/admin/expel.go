@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
+	"github.com/thwonk-host/thwonk/internal/userfile"
 )
 
 const (
@@ -46,6 +47,9 @@ func readExpulsion(r *http.Request, isBan bool) (e expulsion, err error) {
 	body, err := readBody(r, maxExpulsionBytes, "send only an account and a reason")
 	if err != nil {
 		return e, err
+	}
+	if body, err = userfile.Text("the body", body); err != nil {
+		return e, fail(http.StatusBadRequest, "%w", err)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()

@@ -77,7 +77,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"POST /api/ban", `{"account":"a","seconds":0}`, "over 0"},
 		{"POST /api/ban", `{"account":"a","seconds":1e30}`, "over 0"},
 		{"POST /api/ban", `{"account":"a","reason":"` + strings.Repeat("a", 257) + `"}`, "limit is 256"},
-		{"POST /api/kick", `{"account":"a","seconds":5}`, "only a ban"},
+		{"POST /api/ban", "{\"account\":\"Jos\xe9\"}", "not UTF-8"},
+		{"POST /api/kick", "\ufeff" + `{"account":"a","seconds":5}`, "only a ban"},
 	} {
 		s.want(c[0], c[1], 400, c[2])
 	}

@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+
+	"github.com/thwonk-host/thwonk/internal/userfile"
 )
 
 // The entries of a data folder.
@@ -59,11 +61,11 @@ func NewSecret() string { return rand.Text() + rand.Text() }
 
 // ReadSecret returns the secret in a file, without the space around it.
 func ReadSecret(path string) (string, error) {
-	text, err := os.ReadFile(path)
+	text, err := userfile.ReadText(path, userfile.MaxKeyBytes)
 	if err != nil {
 		return "", err
 	}
-	secret := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
+	secret := strings.TrimSpace(string(text))
 	if len(secret) < minSecretBytes {
 		return "", fmt.Errorf("%s holds %d bytes, and a secret needs at least %d: delete it to have a new one made", path, len(secret), minSecretBytes)
 	}

@@ -1,7 +1,6 @@
 package loader
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,11 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/registry"
+	"github.com/thwonk-host/thwonk/internal/tomlfile"
 )
 
 // SettingsPath returns the file that holds the settings of the plugin in path.
@@ -43,22 +41,17 @@ func Prepare(file string, program abi.Program, settings []byte) (*dispatch.Plugi
 }
 
 func decodeSettings(name string, shape *registry.Shape, text []byte) ([]byte, error) {
-	var table map[string]any
-	err := toml.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &table)
-	if malformed, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := malformed.Position()
-		name = fmt.Sprint(name, ":", line)
+	table, err := tomlfile.Parse(name, text)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && shape == nil {
+	if shape == nil {
 		if len(table) == 0 {
 			return nil, nil
 		}
-		err = errors.New("the plugin takes no settings: its schema has no struct named Settings")
+		return nil, fmt.Errorf("%s: the plugin takes no settings: its schema has no struct named Settings", name)
 	}
-	var encoded []byte
-	if err == nil {
-		encoded, err = json.Marshal(table)
-	}
+	encoded, err := json.Marshal(table)
 	if err == nil {
 		encoded, err = shape.FromJSON(nil, encoded)
 	}
@@ -70,12 +63,9 @@ func decodeSettings(name string, shape *registry.Shape, text []byte) ([]byte, er
 
 // ReadSettings reads the settings of the plugin in path. There need be none.
 func ReadSettings(path string) ([]byte, error) {
-	text, err := ReadFile(SettingsPath(path), registry.MaxCanonicalBytes)
+	text, err := readRegular(SettingsPath(path), tomlfile.MaxBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", filepath.Base(SettingsPath(path)), err)
-	}
-	return text, nil
+	return text, err
 }

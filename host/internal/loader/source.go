@@ -2,8 +2,8 @@ package loader
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +13,7 @@ import (
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/internal/sandbox"
 	"github.com/thwonk-host/thwonk/host/registry"
+	"github.com/thwonk-host/thwonk/internal/userfile"
 )
 
 const (
@@ -180,28 +181,25 @@ func (l *Loader) read(s *source, stats [2]fs.FileInfo) bool {
 	return true
 }
 
-// ReadFile reads a regular file of at most limit bytes.
+// ReadFile reads a plugin or a schema of at most limit bytes.
 func ReadFile(path string, limit int) ([]byte, error) {
-	// Opening a pipe would wait for ever.
-	if stat, err := os.Stat(path); err != nil {
-		return nil, err
-	} else if !stat.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
-	if len(content) > limit {
+	content, err := readRegular(path, limit)
+	if errors.Is(err, userfile.ErrTooLarge) {
 		return nil, tooLarge(limit)
 	}
 	return content, err
 }
 
+// readRegular refuses a pipe, which it would wait on for ever.
+func readRegular(path string, limit int) ([]byte, error) {
+	if stat, err := os.Stat(path); err == nil && !stat.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	return userfile.Read(path, limit)
+}
+
 func tooLarge(limit int) error {
-	return fmt.Errorf("the file is over %d bytes: shrink it or, for a plugin, raise limits.module_mib", limit)
+	return fmt.Errorf("%w: shrink it or, for a plugin, raise limits.module_mib", userfile.TooLarge(limit))
 }
 
 func (l *Loader) compile(path string, content *files) (*version, error) {

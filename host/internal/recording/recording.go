@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"strings"
 )
 
 // Format is the version of the file.
@@ -19,6 +20,11 @@ const Format = 1
 // maxLineBytes has room for the largest plugin that the default limits allow,
 // and for a large room's objects.
 const maxLineBytes = 1 << 30
+
+// opening is how every recording begins.
+const opening = `{"header":`
+
+var errNotRecording = errors.New("it is not a recording")
 
 // Entry is one line. Exactly one of its pointers is set.
 type Entry struct {
@@ -110,7 +116,13 @@ type Mishap struct {
 // cut short is left out.
 func Read(in io.Reader) iter.Seq2[*Entry, error] {
 	return func(yield func(*Entry, error) bool) {
-		lines := bufio.NewScanner(in)
+		// Another kind of file may have no end of line for gigabytes.
+		buffered := bufio.NewReader(in)
+		if start, _ := buffered.Peek(len(opening)); !strings.HasPrefix(opening, string(start)) {
+			yield(nil, errNotRecording)
+			return
+		}
+		lines := bufio.NewScanner(buffered)
 		lines.Buffer(nil, maxLineBytes)
 		var damage error
 		number := 0
@@ -120,7 +132,7 @@ func Read(in io.Reader) iter.Seq2[*Entry, error] {
 			err := json.Unmarshal(lines.Bytes(), entry)
 			switch {
 			case number == 1 && (err != nil || entry.Header == nil):
-				yield(nil, errors.New("it is not a recording"))
+				yield(nil, errNotRecording)
 				return
 			case number == 1 && entry.Header.Format != Format:
 				yield(nil, fmt.Errorf("the recording has format %d and this program reads format %d: replay it with the version that made it", entry.Header.Format, Format))
@@ -132,6 +144,8 @@ func Read(in io.Reader) iter.Seq2[*Entry, error] {
 			}
 		}
 		switch {
+		case errors.Is(lines.Err(), bufio.ErrTooLong):
+			yield(nil, fmt.Errorf("line %d is over the limit of %d MiB", number+1, maxLineBytes>>20))
 		case lines.Err() != nil:
 			yield(nil, lines.Err())
 		case number == 0:

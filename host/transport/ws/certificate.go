@@ -1,11 +1,14 @@
 package ws
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"os"
 	"sync"
+
+	"github.com/thwonk-host/thwonk/internal/userfile"
 )
 
 // certificate follows a pair of PEM files as they are renewed.
@@ -40,12 +43,21 @@ func (c *certificate) refresh() error {
 		return nil
 	}
 	c.tried = stamps
-	pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
+	pair, err := c.load()
 	if err != nil {
 		return fmt.Errorf("web.cert (%s) and web.key (%s) must be a certificate and its key, in PEM: %w", c.certFile, c.keyFile, err)
 	}
 	c.current = &pair
 	return nil
+}
+
+func (c *certificate) load() (tls.Certificate, error) {
+	chain, chainErr := userfile.ReadText(c.certFile, userfile.MaxKeyBytes)
+	key, keyErr := userfile.ReadText(c.keyFile, userfile.MaxKeyBytes)
+	if err := cmp.Or(chainErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(chain, key)
 }
 
 // get looks at the files for each handshake, which costs far more than the look.

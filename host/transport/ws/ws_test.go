@@ -179,6 +179,18 @@ func issue(t *testing.T, config ws.Config, serial int64) *http.Client {
 	return &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
 }
 
+func TestACertificateMayBeSavedOnWindows(t *testing.T) {
+	config := ws.Config{Cert: filepath.Join(t.TempDir(), "cert.pem"), Key: filepath.Join(t.TempDir(), "key.pem")}
+	client := issue(t, config, 1)
+	for _, path := range []string{config.Cert, config.Key} {
+		text, err := os.ReadFile(path)
+		must(t, err)
+		must(t, os.WriteFile(path, []byte("\ufeff"+strings.ReplaceAll(string(text), "\n", "\r\n")), 0o600))
+	}
+	_, err := serve(t, config).play(t.Context(), "wss", websocket.DialOptions{HTTPClient: client})
+	must(t, err)
+}
+
 func TestARenewedCertificateIsUsedAndABrokenOneIsNot(t *testing.T) {
 	config := ws.Config{Cert: filepath.Join(t.TempDir(), "cert.pem"), Key: filepath.Join(t.TempDir(), "key.pem")}
 	first := issue(t, config, 1)
