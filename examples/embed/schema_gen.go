@@ -8,7 +8,7 @@ import (
 )
 
 // Schema is the schema that this file was generated from.
-var Schema = plugin.Link(&abi.Schema{Name: "shop", Text: `<schema name="shop"><message name="Quote" reply="Price" from="client"><field name="ware" type="string" length="32"/></message><message name="Price"><field name="coins" type="int32"/></message></schema>`})
+var Schema = plugin.Link(&abi.Schema{Name: "shop", Text: `<schema name="shop"><message name="Quote" reply="Price" from="client" doc="Quote asks what a ware costs."><field name="ware" type="string" length="32"/></message><message name="Price" doc="Price answers a Quote."><field name="coins" type="int32"/></message></schema>`})
 
 // Quote asks what a ware costs.
 type Quote struct {

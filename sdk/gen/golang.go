@@ -36,7 +36,7 @@ func Go(schema *registry.Schema, packageName string) ([]byte, error) {
 		f.imports[modulePath+"/sdk/plugin"] = true
 		f.declare("Schema", 0)
 		f.line("// Schema is the schema that this file was generated from.")
-		f.line("var Schema = plugin.Link(&abi.Schema{Name: %q, Text: %s})\n", schema.Name, quote(schema.Text()))
+		f.line("var Schema = plugin.Link(&abi.Schema{Name: %q, Text: %s})\n", schema.Name, quote(schema.TextWithDocs()))
 	}
 	f.imports[modulePath+"/abi"] = true
 	for _, enum := range schema.Enums {

@@ -67,7 +67,7 @@ func sends(o operator) {
 	o.sees(".results li:first-child", "okprobe.Put")
 
 	o.choose("type", "probe.Earn")
-	o.sees("form", "Its reply is probe.Earned")
+	o.sees("form", "Earn adds", "Its reply is probe.Earned")
 	o.choose("holder", "account")
 	o.fill("target", markup+kb.Enter)
 	o.sees(".results li:first-child", "okprobe.Earn", markup, `"total": 1`)
