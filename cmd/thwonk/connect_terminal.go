@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/thwonk-host/thwonk/internal/lines"
@@ -27,6 +28,8 @@ type terminal struct {
 	mu          sync.Mutex
 	diagnostics io.Writer
 	failures    int
+	// unconfirmed says that lines have been sent since the last sync, and nodeLost that a node went with some.
+	unconfirmed, nodeLost atomic.Bool
 }
 
 func (t *terminal) attach(c *client.Client, onSilence func()) {
@@ -39,6 +42,7 @@ func (t *terminal) attach(c *client.Client, onSilence func()) {
 	c.OnMove(func(string) {
 		if !linked {
 			t.say("the node was lost and the room has reopened on another; lines that were under way may not have run")
+			t.nodeLost.CompareAndSwap(false, t.unconfirmed.Load())
 		}
 	})
 	c.OnLink(func(up bool) {
@@ -112,6 +116,8 @@ func (t *terminal) run(ctx context.Context, in io.Reader, linger time.Duration) 
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch {
+	case err == nil && t.nodeLost.Load():
+		return errors.New("a node was lost, and some lines may not have run")
 	case err != nil || t.failures == 0:
 		return err
 	case t.failures == 1:
@@ -123,6 +129,7 @@ func (t *terminal) run(ctx context.Context, in io.Reader, linger time.Duration) 
 func (t *terminal) converse(ctx context.Context, in io.Reader, linger time.Duration) error {
 	err := lines.Read(in, func(number int, line lines.Line, err error) error {
 		if err == nil {
+			t.unconfirmed.Store(true)
 			err = t.send(ctx, line)
 		}
 		if err == nil || errors.Is(err, client.ErrClosed) || ctx.Err() != nil {
@@ -139,6 +146,7 @@ func (t *terminal) converse(ctx context.Context, in io.Reader, linger time.Durat
 	if err := t.client.Sync(ctx); err != nil || linger == 0 {
 		return err
 	}
+	t.unconfirmed.Store(false)
 	select {
 	case <-time.After(linger):
 	case <-ctx.Done():
