@@ -118,6 +118,13 @@ func (o operator) fill(name, text string) {
 	control := fmt.Sprintf(`(document.querySelector("dialog[open]") ?? document).querySelector("[name=%s]")`, name)
 	o.Await(control)
 	o.run(control + ".focus();" + control + ".select()")
+	// Each key takes three round trips, so the start of a long text is pasted.
+	const longestTyped = 12
+	if line, _, _ := strings.Cut(text, kb.Enter); len(line) > longestTyped {
+		o.run(fmt.Sprintf(`document.execCommand("insertText", false, %q)`, line))
+		o.Do(chromedp.KeyEvent(text[len(line):]))
+		return
+	}
 	o.Do(chromedp.KeyEvent(kb.Backspace + text))
 }
 
