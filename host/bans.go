@@ -1,6 +1,7 @@
 package host
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -8,7 +9,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -16,10 +16,14 @@ import (
 	"github.com/thwonk-host/thwonk/host/internal/admin"
 	"github.com/thwonk-host/thwonk/host/internal/datadir"
 	"github.com/thwonk-host/thwonk/host/internal/store"
+	"github.com/thwonk-host/thwonk/internal/userfile"
 )
 
 // maxBans keeps a plugin from growing the list without end.
 const maxBans = 100_000
+
+// maxListBytes has room for maxBans of the longest, with every character escaped.
+const maxListBytes = 256 << 20
 
 type ban struct {
 	Until  time.Time `json:"until"`
@@ -44,11 +48,17 @@ type bans struct {
 
 // readJSON leaves value as it is if there is no such file.
 func readJSON(path string, value any) error {
-	text, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(text, value)
+	text, err := userfile.ReadText(path, maxListBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err = json.Unmarshal(text, value)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + bytes.Count(text[:syntax.Offset], []byte("\n"))
+		return fmt.Errorf("%s:%d: this is not valid JSON: %w", path, line, cmp.Or(userfile.Stray(text, int(syntax.Offset)-1), err))
+	} else if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
