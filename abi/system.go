@@ -82,5 +82,8 @@ const SystemSchema = `<schema name="thwonk">
     <field name="tag" type="uint64"/>
     <field name="rooms" type="list" of="RoomInfo"/>
   </message>
+  <message name="Erase" doc="Erase says that an account's objects are about to be deleted. It comes in no room.">
+    <field name="account" type="account"/>
+  </message>
 </schema>
 `

@@ -55,12 +55,17 @@ func (c *localClient) Deliver(out *dispatch.Output) {
 
 func (c *localClient) Move(to *dispatch.Room) {
 	c.mu.Lock()
-	if c.stay != nil {
-		c.stay.ended = errMoved
+	former := c.stay
+	if former != nil {
+		former.ended = errMoved
 	}
 	c.stay = &stay{room: to, settled: make(chan struct{})}
 	c.mu.Unlock()
-	to.Join(c.account, c)
+	if former == nil {
+		to.Join(c.account, c)
+	} else {
+		former.player.MoveOn(to)
+	}
 }
 
 func (c *localClient) Dismiss(_ dispatch.Dismissal, text string) {

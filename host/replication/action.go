@@ -35,7 +35,10 @@ type actions struct {
 // Act sends a one-shot action to the viewers that see an object now. Each gets it
 // once, in order, after it has the object. One whose view loses the object before
 // the object has arrived gets neither. It fails only for more than MaxAction bytes.
-func (s *Scene) Act(id uint64, data []byte) error {
+func (s *Scene) Act(id uint64, data []byte) error { return s.ActFor(nil, id, data) }
+
+// ActFor is Act for those of the viewers that are in audience, unless that is nil.
+func (s *Scene) ActFor(audience map[*Viewer]bool, id uint64, data []byte) error {
 	if len(data) > MaxAction {
 		return fmt.Errorf("an action takes %d bytes and the limit is %d; send less, or use a message", len(data), MaxAction)
 	}
@@ -46,7 +49,7 @@ func (s *Scene) Act(id uint64, data []byte) error {
 	data = bytes.Clone(data)
 	for _, w := range o.watchers {
 		v := s.seats[w.seat]
-		if w.visible == 0 || v.overflowed {
+		if w.visible == 0 || v.overflowed || audience != nil && !audience[v] {
 			continue
 		}
 		v.actionBacklog += len(data) + actionOverhead

@@ -729,3 +729,44 @@ func OnRooms(phase Phase, listen func(*Tx, Rooms) error, options ...Option) List
 		return listen(tx, m)
 	}, options)
 }
+
+// Erase says that an account's objects are about to be deleted. It comes in no room.
+type Erase struct {
+	Account string
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m Erase) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 1)
+	b = abi.AppendString(b, m.Account)
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *Erase) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	b = b[3:]
+	m.Account, b = keeper.String(b)
+	return b
+}
+
+var typeInfoErase = abi.TypeInfo{Name: "thwonk.Erase", ID: 0xa1ce8240, Schema: systemSchema}
+
+// TypeInfo describes the type.
+func (Erase) TypeInfo() *abi.TypeInfo { return &typeInfoErase }
+
+// PostTo implements Message.
+func (m Erase) PostTo(tx *Tx, route Route) {
+	tx.EndPost(m.AppendMsgpack(tx.BeginPost(route, 0xa1ce8240)))
+}
+
+// OnErase declares a listener for Erase.
+//
+//go:noinline
+func OnErase(phase Phase, listen func(*Tx, Erase) error, options ...Option) Listener {
+	return Register(&typeInfoErase, phase, func(tx *Tx) error {
+		var m Erase
+		at := tx.Cursor()
+		m.Account = tx.Keeper().StringAt(abi.Advance(at, 3))
+		return listen(tx, m)
+	}, options)
+}

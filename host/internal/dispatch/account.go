@@ -76,6 +76,10 @@ type letter struct {
 	from string
 	// ifKnown spares loading an account just to find that it is offline.
 	ifKnown bool
+	// unloadable, if set, is called once if the account does not load in time. If
+	// needless is set too, that takes the place of deliver.
+	unloadable func()
+	needless   bool
 }
 
 // offlineHolder is always the same for one account, so its timers can be found.
@@ -154,13 +158,15 @@ func (d *directory) take(w *Worker, a *account) (l letter, holder *Room, ok bool
 	}
 	a.putJoinOff()
 	l = a.mail[0]
-	if a.state == ready && (l.join == nil || (l.join.room == a.holder && (a.player == nil || a.player.awaits(l.join)))) {
+	if a.state == ready && (l.join == nil || a.hasNewerThan(l.join) || (l.join.room == a.holder && (a.player == nil || a.player.awaits(l.join)))) {
 		a.mail[0] = letter{}
 		a.mail = a.mail[1:]
 		w.taken = l.size + letterOverhead
 	}
 	return l, a.holder, true
 }
+
+func (a *account) hasNewerThan(p *Player) bool { return a.player != nil && a.player.signIn > p.signIn }
 
 // putJoinOff lets a room's own mail go ahead of a join to it, since what the room
 // sends the account afterwards passes through no mailbox.
@@ -174,24 +180,6 @@ func (a *account) putJoinOff() {
 		copy(a.mail[1:], a.mail[:i])
 		a.mail[0] = earlier
 	}
-}
-
-// takeJoins removes the players who are waiting for an account to load. If
-// nothing else is waiting, the account is forgotten.
-func (d *directory) takeJoins(a *account) (players []*Player, wanted bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	a.mail = slices.DeleteFunc(a.mail, func(l letter) bool {
-		if l.join != nil {
-			players = append(players, l.join)
-			d.mailBytes.Add(-letterOverhead)
-		}
-		return l.join != nil
-	})
-	if len(a.mail) == 0 {
-		delete(d.byName, a.space.Account)
-	}
-	return players, len(a.mail) > 0
 }
 
 func (w *Worker) deliverMail() {
@@ -247,7 +235,10 @@ func (w *Worker) deliverMailOf(a *account, until time.Duration) {
 		switch {
 		case l.join == nil:
 			l.deliver(holder, a)
+		case a.hasNewerThan(l.join):
+			l.join.room.worker.Post(l.join.giveWay)
 		case a.player != nil && a.player.awaits(l.join):
+			a.player.signIn = l.join.signIn
 			a.player.welcomeBack(l.join.client)
 		case a.player != nil:
 			a.player.dismiss(Replaced, replacedText)

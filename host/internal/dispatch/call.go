@@ -15,6 +15,8 @@ type transaction struct {
 	worker  *Worker
 	objects world.Txn
 	staged  []staged
+	// actions is empty except during a commit.
+	actions []action
 
 	// These describe the running call.
 	call     abi.Call
@@ -107,7 +109,8 @@ func (w *Worker) invoke(l *listener, m *message, account string) result {
 	in := w.instances[l.plugin.index]
 	w.tx.wait = m.wait
 	if l.health.pausedUntil.Load() > int64(w.uptime) {
-		if text := w.skipText(l); text != "" {
+		if text := w.skipText(l, m); text != "" {
+			w.keepFor(l, m, account)
 			w.tx.mishap = skipped
 			return result{failed, text}
 		}
@@ -123,6 +126,7 @@ func (w *Worker) invoke(l *listener, m *message, account string) result {
 	if in.guest == nil {
 		if err := in.restore(w.uptime); err != nil {
 			w.tx.mishap = skipped
+			w.keepFor(l, m, account)
 			w.report(l, m, err)
 			return result{failed, faultText}
 		}

@@ -56,6 +56,9 @@ type message struct {
 	far *farAsker
 
 	guarded, answered bool
+	// stored says that the cascade began with it as a letter, and cleared that
+	// the listeners which decide its fate were ready for it then.
+	stored, cleared bool
 	// stopped says that the message was vetoed or has failed.
 	stopped bool
 	refused *RefusedError

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/internal/cluster"
 )
 
@@ -82,11 +83,14 @@ func (e *Engine) doChore(name string, c chore, done func(error)) {
 	case choreStrike:
 		d.post(name, letter{deliver: func(holder *Room, a *account) { strike(holder, a, c.Restart) }})
 	case choreSave:
-		d.post(name, letter{deliver: func(holder *Room, a *account) {
+		// What is not loaded has no changes.
+		d.post(name, letter{unloadable: func() { done(nil) }, needless: true, deliver: func(holder *Room, a *account) {
 			holder.saveNow(&a.space)
 			holder.worker.delay(holder.worker.lastEpoch, func() { done(nil) })
 		}})
 	case choreErase:
+		// A row that cannot be read keeps the account from loading until it is deleted.
+		d.post(name, letter{unloadable: func() { e.store.Erase(name) }, deliver: func(*Room, *account) {}})
 		d.whenOffline(name, false, Denied, "the account has been erased", func(holder *Room, a *account) bool {
 			holder.erase(a, done)
 			return true
@@ -126,6 +130,15 @@ func (d *directory) whenOffline(name string, ifKnown bool, why Dismissal, text s
 
 func (r *Room) erase(a *account, done func(error)) {
 	w := r.worker
+	if route := w.build.route(eraseType.ID); len(route.actors) > 0 {
+		m := w.begin(r, route)
+		w.enterAccount(a)
+		m.data, m.account = abi.AppendString(appendHead(nil, eraseType), a.space.Account), a.space.Account
+		// What it sends to other rooms is stored, ahead of the erasure.
+		w.cascade.durable = true
+		w.drain()
+	}
+	w.engine.dropWaiting(a.space.Account)
 	for _, t := range r.timersOf(a.space.Account) {
 		r.dropTimer(t)
 	}

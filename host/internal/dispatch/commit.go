@@ -8,7 +8,15 @@ import (
 func (w *Worker) commit(m *message) {
 	tx, c := &w.tx, &w.cascade
 	c.room.commits++
-	if changes := tx.objects.Commit(); len(changes) > 0 {
+	watched := c.room.stage != nil
+	if watched && len(tx.staged) > 0 {
+		w.gatherActions(m)
+	}
+	changes := tx.objects.Commit()
+	if watched {
+		w.keepForActions(changes)
+	}
+	if len(changes) > 0 {
 		w.announce(m, changes)
 	}
 	if len(tx.staged) == 0 {
@@ -19,6 +27,7 @@ func (w *Worker) commit(m *message) {
 			tx.wait = thisCascade
 		}
 	}
+	actions := tx.actions
 	for i := range tx.staged {
 		s := &tx.staged[i]
 		if w.replaying() && (s.op == abi.OpAfter || s.op == abi.OpEvery || s.op == abi.OpAsk) {
@@ -33,7 +42,10 @@ func (w *Worker) commit(m *message) {
 		case abi.OpBroadcast, abi.OpSendGroup:
 			w.sendToMany(s.posted(m), s)
 		case abi.OpAct:
-			w.actOn(s.number, s.data)
+			if watched {
+				w.sendAction(actions[0])
+				actions = actions[1:]
+			}
 		case abi.OpFollow:
 			s.player.look(s.viewpoint)
 		case abi.OpAsk:
@@ -52,6 +64,7 @@ func (w *Worker) commit(m *message) {
 			c.switches = append(c.switches, staged{to: s.to, number: s.number})
 		}
 	}
+	tx.actions = reuse(tx.actions)
 	clear(tx.staged)
 	tx.staged = tx.staged[:0]
 }

@@ -44,12 +44,16 @@ type Engine struct {
 	// vacancies and lastInPool are keyed by pool.
 	vacancies  map[string]map[*Room]struct{}
 	lastInPool map[string]int
+	// poolStart is at least the number of every pooled room that an earlier run has stored.
+	poolStart int
 	// closing has the worker of each room that is on its way out.
 	closing map[string]*Worker
 	// stranded has the stored parcels for each room that the limit keeps from opening.
 	stranded map[string][]*parcel
 
 	accounts directory
+	// signIns counts the joins that are no moves.
+	signIns atomic.Uint64
 	// offlineTimers counts the named timers of offline holders.
 	offlineTimers atomic.Int64
 
@@ -62,6 +66,7 @@ type Engine struct {
 	// outside counts the effects that maxOutside bounds.
 	outside atomic.Int64
 	claimed claims
+	aside   aside
 	// undelivered is the stored letters that the latest build cannot take.
 	undelivered struct {
 		sync.Mutex
@@ -91,6 +96,7 @@ func newEngine(config Config, types *registry.Registry) *Engine {
 		store:      config.Store,
 		loads:      make(chan struct{}, maxLoads),
 		stranded:   map[string][]*parcel{},
+		aside:      aside{queues: map[address][]*asideQueue{}},
 		claimed:    claims{inUse: map[string]chan struct{}{}},
 	}
 	e.started = e.config.Now()

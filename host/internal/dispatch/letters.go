@@ -89,7 +89,9 @@ func (e *Engine) recover() error {
 	if err != nil {
 		return err
 	}
+	firstID := e.accounts.ids.Last()
 	e.accounts.ids.Raise(lastID)
+	e.poolStart = int(e.accounts.ids.Last() - firstID)
 	for _, stored := range letters {
 		if p, when, err := e.storedTimer(stored); err != nil {
 			e.undelivered.letters = append(e.undelivered.letters, stored)
@@ -167,7 +169,7 @@ func (b *Build) listenersOf(typ *registry.Type, keys []string) (listeners []*lis
 	for _, key := range keys {
 		l := b.listeners[key]
 		if l == nil || b.route(abi.IDOf(l.Type)) != b.route(typ.ID) {
-			l = &listener{}
+			l = &listener{key: key}
 		}
 		listeners = append(listeners, l)
 	}

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/thwonk-host/thwonk/host/internal/store"
@@ -157,12 +158,33 @@ func (w *Worker) loadAccount(a *account) {
 			d.relist(a)
 		})
 	}, func() bool {
-		players, wanted := d.takeJoins(a)
-		for _, player := range players {
-			player.room.worker.Post(player.neverSeated)
+		tasks, wanted := d.losePatience(a)
+		for _, task := range tasks {
+			task()
 		}
 		return wanted
 	})
+}
+
+// losePatience returns what to do about the mail of an account that has not loaded,
+// and removes what should not wait for it. If that is all, the account is forgotten.
+func (d *directory) losePatience(a *account) (tasks []func(), wanted bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for i := range a.mail {
+		if l := &a.mail[i]; l.join != nil {
+			p := l.join
+			tasks = append(tasks, func() { p.room.worker.Post(p.neverSeated) })
+		} else if l.unloadable != nil {
+			tasks, l.unloadable = append(tasks, l.unloadable), nil
+		}
+	}
+	before := len(a.mail)
+	a.mail = slices.DeleteFunc(a.mail, func(l letter) bool { return l.join != nil || l.needless })
+	if d.mailBytes.Add(int64(len(a.mail)-before) * letterOverhead); len(a.mail) == 0 {
+		delete(d.byName, a.space.Account)
+	}
+	return tasks, len(a.mail) > 0
 }
 
 func (p *Player) neverSeated() {

@@ -288,3 +288,31 @@ func TestKeyRepeatedInOneBatchGetsTheFirstOutcome(t *testing.T) {
 		}
 	})
 }
+
+func TestANewMatchInheritsNothingAfterARestart(t *testing.T) {
+	withBank(t, func(v *vault) {
+		v.actions["bank"] = func(tx *plugin.Tx, _ string) int64 {
+			vault := bank.EnsureVault(tx)
+			vault.SetCoins(vault.Coins() + 1)
+			return vault.Coins()
+		}
+		v.pools = map[string]int{"duel": 2}
+		for range 3 {
+			v.crash()
+			v.join("ann", "duel").send(bank.Do{What: "bank"})
+			v.want(done("ann", 1))
+		}
+	})
+}
+
+func TestAQueryWithNoStoreFailsAndIsNoFault(t *testing.T) {
+	run(t, dispatch.Config{}, func(r *rig) {
+		v := &vault{rig: r, actions: map[string]func(*plugin.Tx, string) int64{
+			"ask": func(tx *plugin.Tx, _ string) int64 { bank.PurseByCoins().Top(1).Find(tx, 1); return 0 },
+		}}
+		r.install(v.bank())
+		r.join("ann", "main").send(bank.Do{What: "ask"})
+		r.want(done("ann", 0), "1:0 true")
+		r.wantLog("has no store")
+	})
+}

@@ -130,6 +130,17 @@ func (w *Worker) postTo(room *Room, size int, deliver func()) {
 // open carries out a parcel's errand in room. a is the account that it was
 // mailed to, if any.
 func (w *Worker) open(room *Room, a *account, p *parcel) {
+	if w.engine.aside.bytes.Load() > 0 {
+		w.catchUp(room, a, p.to)
+	}
+	w.openNow(room, a, p)
+}
+
+func (w *Worker) openNow(room *Room, a *account, p *parcel) {
+	mayWait := p.mayWait()
+	if mayWait && w.putAside(room, p) {
+		return
+	}
 	was := p.route.typ
 	route := w.build.route(was.ID)
 	if route == nil || room.closed {
@@ -141,6 +152,7 @@ func (w *Worker) open(room *Room, a *account, p *parcel) {
 		w.deliverMailOf(player.account, never)
 	}
 	m := w.beginParcel(room, a, p)
+	m.stored, m.cleared = p.letter != 0, mayWait
 	if m.route = route; route.typ != was {
 		m.data = registry.Adapt(nil, was.Body, route.typ.Body, p.data)
 	}
@@ -159,7 +171,11 @@ func (w *Worker) open(room *Room, a *account, p *parcel) {
 		w.act(m, w.build.relink(p.listeners))
 	default:
 		for _, l := range w.build.relink(p.listeners[:1]) {
-			w.actOnce(l, m, p.to.account)
+			if l.at >= 0 {
+				w.actOnce(l, m, p.to.account)
+			} else {
+				w.actOnce(l, m, m.account)
+			}
 		}
 		if p.errand == runFirstAndReturn {
 			rest := w.wrap(m, p.back)

@@ -23,6 +23,9 @@ func (e *Engine) Pause(name string, paused bool) {
 	if p := e.Build().plugin(name); p != nil {
 		p.setPaused(paused)
 	}
+	if !paused {
+		e.retryAside()
+	}
 }
 
 // Paused returns the names of the plugins that are paused.
@@ -60,13 +63,16 @@ func (e *Engine) handOn(old, next *Build) {
 // skipText says why a paused listener is not called, or is empty if it must be
 // all the same. A plugin that missed rooms and players coming and going could
 // not carry on when resumed.
-func (w *Worker) skipText(l *listener) string {
+func (w *Worker) skipText(l *listener, m *message) string {
+	if m.cleared && l.decides(m.route) {
+		return ""
+	}
 	if l.health.pausedUntil.Load() != untilResumed {
 		return "a plugin is paused after repeated faults"
 	}
 	if first := w.cascade.queue[0].route; first != nil && (l.Phase == abi.Handle || l.Phase == abi.Observe) {
 		switch first.typ {
-		case loadType, unloadType, joinType, leaveType:
+		case loadType, unloadType, joinType, leaveType, eraseType:
 			return ""
 		}
 	}

@@ -19,7 +19,7 @@ type Client interface {
 	Joined(player *Player)
 	// Deliver hands over a message. out is valid during the call only.
 	Deliver(out *Output)
-	// Move ends the stay, with a seat in another room for the client to Join.
+	// Move ends the stay, with a seat in another room for Player.MoveOn.
 	// Joined then comes again, on that room's worker.
 	Move(to *Room)
 	// Dismiss is the last call, unless the client left first. It may come in
@@ -44,6 +44,8 @@ type Player struct {
 	room    *Room
 	account *account
 	client  Client
+	// signIn orders the account's clients. A move keeps it.
+	signIn uint64
 	// readyAt is the uptime until which the player is throttled.
 	readyAt time.Duration
 	// seated is true between passing the guards of Join and leaving.
@@ -71,12 +73,26 @@ type Player struct {
 // one seat. If the account is already in a room, that stay ends
 // first. The client hears of the outcome later.
 func (r *Room) Join(account string, client Client) {
-	p := &Player{Account: account, room: r, client: client}
+	r.join(&Player{Account: account, room: r, client: client, signIn: r.worker.engine.signIns.Add(1)})
+}
+
+// MoveOn is Join for the client of a stay that ended with a Move. It gives way to
+// a client that has joined as the account since its own Join.
+func (p *Player) MoveOn(to *Room) {
+	to.join(&Player{Account: p.Account, room: to, client: p.client, signIn: p.signIn})
+}
+
+func (p *Player) giveWay() {
+	p.client.Dismiss(Replaced, replacedText)
+	p.room.Unseat()
+}
+
+func (r *Room) join(p *Player) {
 	r.post(func() {
 		if e := r.worker.engine; e.cluster != nil {
 			p.bringAccount()
 		} else {
-			e.accounts.post(account, letter{join: p})
+			e.accounts.post(p.Account, letter{join: p})
 		}
 	}, p.neverSeated)
 }

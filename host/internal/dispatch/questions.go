@@ -24,8 +24,8 @@ type question struct {
 // ask takes [class, tag, field, low, high, descending, offset, limit, count, rank, match].
 func (tx *transaction) ask(r *abi.Reader) error {
 	class := tx.class(abi.TypeID(r.Uint()))
-	if class == nil || !class.Persistent && (!class.view.Persist || !tx.worker.replaying()) {
-		return errors.New(`only a class with persist="true" can be queried, on a server with a store`)
+	if class == nil || !class.Persistent && !class.view.Persist {
+		return errors.New(`only a class with persist="true" can be queried`)
 	}
 	tag, number := r.Uint(), r.Uint()
 	q := &question{class: class, Query: store.Query{Class: class.Layout.ID, Field: -1}}
@@ -81,6 +81,9 @@ func (c *classView) searchable(number uint64) (int, *registry.Field, error) {
 }
 
 func (q *question) put(e *Engine) ([]store.Row, int, error) {
+	if e.store == nil {
+		return nil, 0, errors.New("the server has no store: give it a data folder")
+	}
 	if q.rankOf == nil {
 		return e.store.Query(e.ctx, q.Query)
 	}

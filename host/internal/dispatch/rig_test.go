@@ -168,7 +168,7 @@ func (c *client) Deliver(out *dispatch.Output) {
 
 func (c *client) Move(to *dispatch.Room) {
 	c.worker = to.Worker()
-	to.Join(c.account, c)
+	c.player.MoveOn(to)
 }
 
 func (c *client) Dismiss(_ dispatch.Dismissal, text string) {

@@ -77,7 +77,7 @@ func (r *Room) tellScene(change *world.Change, mask world.Mask, dead bool, owner
 	scene, id := r.stage.Scene, change.Object.ID
 	switch {
 	case dead:
-		scene.Remove(id)
+		r.stage.destroy(id)
 		return
 	case change.Created:
 		scene.Remove(id)

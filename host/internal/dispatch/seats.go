@@ -69,7 +69,9 @@ func (e *Engine) fullestOpen(pool string) string {
 func (e *Engine) nextInPool(pool string) string {
 	for {
 		e.lastInPool[pool]++
-		if name := pool + "-" + strconv.Itoa(e.lastInPool[pool]); e.rooms[name] == nil {
+		// The store keeps the count of IDs with whatever the room stores, so the next run starts above.
+		e.accounts.ids.Next()
+		if name := pool + "-" + strconv.Itoa(e.poolStart+e.lastInPool[pool]); e.rooms[name] == nil {
 			return name
 		}
 	}

@@ -2,14 +2,11 @@ package dispatch
 
 import (
 	"container/list"
-	"encoding/binary"
-	"fmt"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/thwonk-host/thwonk/abi"
-	"github.com/thwonk-host/thwonk/host/registry"
 	"github.com/thwonk-host/thwonk/host/replication"
 )
 
@@ -25,9 +22,6 @@ const (
 )
 
 const never = time.Duration(math.MaxInt64)
-
-// actionHeadSize is the length of the type ID that an action starts with.
-const actionHeadSize = 4
 
 // Watcher is a Client that mirrors the room's objects.
 type Watcher interface {
@@ -50,7 +44,8 @@ type stage struct {
 	// delays counts the changes that wait for the store.
 	delays int
 	// dying is the objects whose removal waits for the store.
-	dying map[uint64]struct{}
+	dying  map[uint64]struct{}
+	acting map[uint64]actor
 
 	// postponed has the func() of each change and action that waits for the store.
 	postponed      list.List
@@ -102,7 +97,7 @@ func (s *stage) tell(entry *list.Element) {
 func (p *Player) Watch(watcher Watcher) *replication.Viewer {
 	r := p.room
 	if r.stage == nil {
-		r.stage = &stage{tick: -1, dying: map[uint64]struct{}{}}
+		r.stage = &stage{tick: -1, dying: map[uint64]struct{}{}, acting: map[uint64]actor{}}
 		r.stage.Scene = replication.NewScene(r.worker.build.replicas, func() { r.flushBy(r.nextFlush()) })
 		for space := range r.world.Spaces() {
 			r.show(space)
@@ -233,25 +228,5 @@ func (tx *transaction) follow(r *abi.Reader) error {
 func (p *Player) look(from *viewpoint) {
 	if p.viewpoint = from; p.viewer != nil {
 		from.apply(p.viewer)
-	}
-}
-
-// permitAction turns the effect's message into an action: its type ID, as four
-// big-endian bytes, and its fields.
-func (tx *transaction) permitAction(s *staged) error {
-	if _, _, err := tx.readable(s.number); err != nil {
-		return err
-	}
-	s.data = registry.Compact(binary.BigEndian.AppendUint32(nil, uint32(s.route.typ.ID)), s.data)
-	if len(s.data) > replication.MaxAction {
-		return fmt.Errorf("the action %s is %d bytes; the limit is %d", s.route.typ.Name, len(s.data), replication.MaxAction)
-	}
-	return nil
-}
-
-func (w *Worker) actOn(id uint64, action []byte) {
-	if s := w.cascade.room.stage; s != nil {
-		// Its size has been checked, which is all that could fail.
-		w.cascade.room.postpone(w.tx.wait, len(action), func() { _ = s.Act(id, action) })
 	}
 }

@@ -77,6 +77,7 @@ type vault struct {
 	path    string
 	store   *faulty
 	limits  dispatch.Limits
+	pools   map[string]int
 	actions map[string]func(tx *plugin.Tx, who string) int64
 }
 
@@ -146,7 +147,7 @@ func (v *vault) start(programs ...abi.Program) {
 	v.store, v.plugins = &faulty{Store: real}, map[abi.Program]*dispatch.Plugin{}
 	v.store.shown.Store(-1)
 	v.store.appendsLeft.Store(-1)
-	if v.engine, err = dispatch.New(dispatch.Config{Workers: 2, Store: v.store, Limits: v.limits, Log: log}); err != nil {
+	if v.engine, err = dispatch.New(dispatch.Config{Workers: 2, Store: v.store, Limits: v.limits, RoomSizes: v.pools, Log: log}); err != nil {
 		v.Fatal(err)
 	}
 	engine.Store(v.engine)

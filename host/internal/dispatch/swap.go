@@ -64,6 +64,7 @@ func (e *Engine) Install(build *Build) (pause time.Duration, err error) {
 	e.Wake()
 	next.adopted.Wait()
 	old.closeInstances(next)
+	e.retryAside()
 	for _, took := range next.pauses {
 		pause = max(pause, took)
 	}

@@ -14,6 +14,7 @@ var (
 	leaveType   = registry.System().Type("thwonk.Leave")
 	loadType    = registry.System().Type("thwonk.Load")
 	unloadType  = registry.System().Type("thwonk.Unload")
+	eraseType   = registry.System().Type("thwonk.Erase")
 	refusedType = registry.System().Type("thwonk.Refused")
 
 	deliveredType   = registry.System().Type("thwonk.Delivered")

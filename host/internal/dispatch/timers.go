@@ -14,7 +14,7 @@ const (
 	// timerOverhead is roughly what a timer costs beyond its message's bytes.
 	timerOverhead = 512
 	// timerRetry is how long a timer waits for its paused plugin, and a stored
-	// one for its room, its plugin or the store.
+	// one for its room, its plugin, its listeners or the store.
 	timerRetry = 100 * time.Millisecond
 )
 
@@ -251,10 +251,19 @@ func (w *Worker) fireTimers() {
 	}
 }
 
+// readyFor reports whether a stored timer can fire. While it waits it can still be stopped.
+func (w *Worker) readyFor(t *timer) bool {
+	p := &t.parcel
+	if !t.room.opened || w.engine.refusing() || w.build.route(p.route.typ.ID) == nil || w.build.plugin(p.sender) == nil {
+		return false
+	}
+	l, _ := w.awaitedBy(t.room, p)
+	return l == nil
+}
+
 func (w *Worker) fire(t *timer) {
 	q, p := &w.timers, t.parcel
-	if w.engine.isPaused(p.sender) ||
-		p.letter != 0 && (!t.room.opened || w.engine.refusing() || w.build.route(p.route.typ.ID) == nil || w.build.plugin(p.sender) == nil) {
+	if w.engine.isPaused(p.sender) || p.letter != 0 && !w.readyFor(t) {
 		q.remove(t)
 		t.due = w.uptime + timerRetry
 		q.add(t)

@@ -39,6 +39,8 @@ type client struct {
 	player *dispatch.Player
 	// moving says that it has a seat in room, and has yet to go there.
 	moving bool
+	// former is the stay that a move has ended, until the next is asked for.
+	former *dispatch.Player
 	// closedInMove says that a pass has seen the connection end meanwhile.
 	closedInMove bool
 	// busy says that the client is in hub.busy.
@@ -99,7 +101,12 @@ func (c *client) join() {
 		c.room.Unseat()
 		return
 	}
-	c.room.Join(c.account, c)
+	if former := c.former; former != nil {
+		c.former = nil
+		former.MoveOn(c.room)
+	} else {
+		c.room.Join(c.account, c)
+	}
 }
 
 // Joined implements dispatch.Client.

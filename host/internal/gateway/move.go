@@ -15,7 +15,7 @@ var errMovedAway = errors.New("the player was moved to another room before the a
 
 // Move implements dispatch.Client.
 func (c *client) Move(to *dispatch.Room) {
-	c.player, c.room, c.moving = nil, to, true
+	c.former, c.player, c.room, c.moving = c.player, nil, to, true
 	c.refuseUnanswered()
 	c.attend()
 }

@@ -187,6 +187,24 @@ func TestAMoveThatEndsEarlyLeavesNobodySeated(t *testing.T) {
 	})
 }
 
+func TestAMovingClientGivesWayToANewerSignIn(t *testing.T) {
+	t.Parallel()
+	f := start(t, gateway.Config{}).farm()
+	var older *farmer
+	link := f.relayed(func() { older = f.enterWith("ann", nil) })
+	// The move waits for the client to acknowledge the reply.
+	f.must(older.Send(f.job(func(tx *plugin.Tx) {
+		link.cut.Store(true)
+		moveTo(tx, "cellar")
+	})))
+	f.eventually("the move has begun", func() bool { return len(f.engine.Rooms("cellar")) == 1 })
+	newer := f.enterWith("ann", nil)
+	link.cut.Store(false)
+	older.wantClosed(client.ErrReplaced, "elsewhere")
+	newer.synced()
+	f.eventually("the seat is free", func() bool { return f.engine.Rooms("cellar")[0].Players == 0 })
+}
+
 func TestWhatAClientSentBeforeClosingInMidMoveStillRuns(t *testing.T) {
 	t.Parallel()
 	// The close arrives together with the acknowledgement that the move waits for.

@@ -102,6 +102,89 @@ func TestActionsArriveOnceAndAfterTheirObjects(t *testing.T) {
 	}
 }
 
+func TestAnActionOnADyingObjectArrives(t *testing.T) {
+	t.Parallel()
+	f := start(t, gateway.Config{Transport: rough}).farm()
+	const cows = 30
+	moos := make(chan int64, cows)
+	ann := f.enterWith("ann", func(c *client.Client) {
+		client.OnAction(c, func(_ client.Object, m farm.Moo) { moos <- m.N })
+	})
+	ann.run(func(tx *plugin.Tx) {
+		for n := range int64(cows) {
+			farm.NewCow(tx, n)
+		}
+	})
+	for n := range int64(cows) {
+		f.must(ann.Send(f.job(func(tx *plugin.Tx) {
+			c := farm.EnsureCow(tx, n)
+			tx.Act(c.Ref(), farm.Moo{N: n})
+			c.Destroy()
+		})))
+	}
+	for n := range int64(cows) {
+		wantNext(t, moos, n)
+	}
+	if left := ann.cows(); len(left) > 0 {
+		t.Errorf("%d cows are left", len(left))
+	}
+}
+
+func TestAnActionThatWaitsForTheStoreOutlivesItsObject(t *testing.T) {
+	t.Parallel()
+	r, s := startBank(t)
+	f := &farmRig{rig: r}
+	f.install(f.plugin(`name="Well"`, `name="Well" persist="true"`))
+	moos := make(chan int64, 1)
+	ann := f.enterWith("ann", func(c *client.Client) {
+		client.OnAction(c, func(_ client.Object, m farm.Moo) { moos <- m.N })
+	})
+	ann.run(func(tx *plugin.Tx) { farm.NewCow(tx, 1) })
+	s.shown.Store(s.Stored())
+	f.must(ann.Send(f.job(func(tx *plugin.Tx) {
+		farm.EnsureWell(tx).SetDepth(1)
+		tx.Act(farm.EnsureCow(tx, 1).Ref(), farm.Moo{N: 7})
+	})))
+	f.must(ann.Send(f.job(func(tx *plugin.Tx) { farm.EnsureCow(tx, 1).Destroy() })))
+	ran := make(chan bool, 1)
+	f.must(ann.Send(f.job(func(*plugin.Tx) { ran <- true })))
+	next(t, ran)
+	s.shown.Store(math.MaxUint64)
+	r.engine.Wake()
+	if wantNext(t, moos, 7); len(ann.cows()) > 0 {
+		t.Error("the cow is left")
+	}
+}
+
+func TestActionsAreApproved(t *testing.T) {
+	t.Parallel()
+	f := &farmRig{rig: start(t, gateway.Config{})}
+	p := f.plugin()
+	farm.OnMoo(plugin.Approve, func(tx *plugin.Tx, m farm.Moo) error {
+		if m.Text == "not for "+tx.Account() {
+			return plugin.Veto("no")
+		}
+		return nil
+	}, plugin.In(p))
+	f.install(p)
+	hear := func(account string) (*farmer, chan string) {
+		moos := make(chan string, 2)
+		return f.enterWith(account, func(c *client.Client) {
+			client.OnAction(c, func(_ client.Object, m farm.Moo) { moos <- m.Text })
+		}), moos
+	}
+	ann, anns := hear("ann")
+	bob, bobs := hear("bob")
+	bob.synced()
+	ann.run(func(tx *plugin.Tx) {
+		c := farm.NewCow(tx, 1)
+		tx.Act(c.Ref(), farm.Moo{Text: "not for bob"})
+		tx.Act(c.Ref(), farm.Moo{Text: "for all"})
+	})
+	wantNext(t, anns, "not for bob", "for all")
+	wantNext(t, bobs, "for all")
+}
+
 func TestAClientTooFarBehindItsActionsIsClosed(t *testing.T) {
 	t.Parallel()
 	f := start(t, gateway.Config{StateBytesPerSecond: 10_000}).farm()

@@ -1,0 +1,284 @@
+package dispatch
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/store"
+)
+
+// A stored parcel is not used up on a listener that cannot be called. If its fate
+// depends on that listener, all of it is put aside. Otherwise it runs, and a copy
+// for that listener alone is put aside. Either stays in the store meanwhile.
+
+// maxAsideBytes bounds the parcels that are put aside. More wait in the store alone.
+const maxAsideBytes = 64 << 20
+
+// aside is the stored parcels that wait for a listener which is paused or restarting.
+type aside struct {
+	bytes atomic.Int64
+
+	mu     sync.Mutex
+	queues map[address][]*asideQueue
+	// overflowed says that the log has been told of the bound.
+	overflowed bool
+}
+
+// asideQueue is what waits at one address for one plugin, oldest first.
+type asideQueue struct {
+	plugin  string
+	parcels []*parcel
+	// timed says that a retry is due.
+	timed atomic.Bool
+}
+
+func (p *parcel) cost() int64 { return int64(len(p.data) + letterOverhead) }
+
+// mayWait is false if someone waits for the answer, who is told of the failure instead.
+func (p *parcel) mayWait() bool {
+	awaited := p.settled != nil || p.far != nil || p.route.typ.Reply != nil && !p.answered
+	return p.letter != 0 && (p.errand == runFirst || !awaited)
+}
+
+// decides reports whether the fate of a message on that route depends on l.
+func (l *listener) decides(r *route) bool {
+	return l.Phase == abi.Guard && !l.Optional || l.Phase == abi.Handle && (l.own || r.typ.Reply != nil)
+}
+
+// idleFor returns how long it is at least until l can be called, or 0.
+func (w *Worker) idleFor(l *listener) time.Duration {
+	if until := time.Duration(l.health.pausedUntil.Load()); until == untilResumed {
+		return never
+	} else if until > w.uptime {
+		return until - w.uptime
+	}
+	if in := w.instances[l.plugin.index]; in.guest == nil && in.restore(w.uptime) != nil {
+		return timerRetry
+	}
+	return 0
+}
+
+// awaitedBy returns a listener that the parcel needs and cannot have now, and for how long.
+func (w *Worker) awaitedBy(room *Room, p *parcel) (*listener, time.Duration) {
+	route := w.build.route(p.route.typ.ID)
+	if route == nil {
+		return nil, 0
+	}
+	var phases [2][]*listener
+	addressed := p.errand == runFirst || p.errand == runFirstAndReturn
+	switch {
+	case addressed:
+		phases[0] = w.build.relink(p.listeners[:1])
+	case p.errand == runAll:
+		phases[0] = w.build.relink(p.listeners)
+	case p.only == "":
+		phases[0] = route.guards
+		fallthrough
+	default:
+		phases[1] = route.actors
+	}
+	for _, listeners := range phases {
+		for _, l := range listeners {
+			if addressed || l.decides(route) && room.listens(l) && (p.only == "" || p.only == l.plugin.Name) {
+				if wait := w.idleFor(l); wait > 0 {
+					return l, wait
+				}
+			}
+		}
+	}
+	return nil, 0
+}
+
+// lacksPlugin reports whether the parcel's type has gone, or the plugin that it is for.
+func (w *Worker) lacksPlugin(p *parcel) bool {
+	if p.errand == runFirst || p.errand == runFirstAndReturn {
+		if name, _, _ := strings.Cut(p.listeners[0].key, "/"); w.build.plugin(name) == nil {
+			return true
+		}
+	}
+	return w.build.route(p.route.typ.ID) == nil
+}
+
+// putAside reports whether a parcel that may wait has to.
+func (w *Worker) putAside(room *Room, p *parcel) bool {
+	l, wait := w.awaitedBy(room, p)
+	if l == nil && !room.closed && !w.lacksPlugin(p) {
+		return false
+	}
+	// Its client need not be left unread for so long.
+	p.returned()
+	p.player, p.shared, p.from = nil, nil, address{}
+	switch {
+	case room.closed:
+		w.engine.ship(p)
+	case l == nil:
+		w.keepForLaterBuild(p)
+	default:
+		if q := w.engine.enqueueAside(l.plugin.Name, p); q != nil {
+			w.retryAfter(wait, p.to, q)
+		}
+	}
+	return true
+}
+
+func (w *Worker) keepForLaterBuild(p *parcel) {
+	e := w.engine
+	e.undelivered.Lock()
+	// A newer build may have had its redelivery already.
+	outdated := e.latest.Load() != w.swap
+	if !outdated {
+		e.undelivered.letters = append(e.undelivered.letters, p.encode(nil))
+	}
+	if e.undelivered.Unlock(); outdated {
+		e.ship(p)
+	}
+}
+
+// enqueueAside returns nil if the parcel is left to the store.
+func (e *Engine) enqueueAside(plugin string, p *parcel) *asideQueue {
+	a := &e.aside
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.bytes.Load() > maxAsideBytes {
+		if !a.overflowed {
+			e.config.Log.Warn("too many stored messages wait for a paused listener; further ones stay in the store until the server restarts", "plugin", plugin)
+		}
+		a.overflowed = true
+		return nil
+	}
+	queues := a.queues[p.to]
+	i := slices.IndexFunc(queues, func(q *asideQueue) bool { return q.plugin == plugin })
+	if i < 0 {
+		i, queues = len(queues), append(queues, &asideQueue{plugin: plugin})
+		a.queues[p.to] = queues
+	}
+	queues[i].parcels = append(queues[i].parcels, p)
+	a.bytes.Add(p.cost())
+	return queues[i]
+}
+
+// keepFor makes a stored message's copy for a listener that is being passed over.
+func (w *Worker) keepFor(l *listener, m *message, account string) {
+	if !m.stored || l.Phase == abi.Guard || l.decides(m.route) {
+		return
+	}
+	to := w.cascade.here()
+	if l.at >= 0 {
+		to = address{account: account}
+	}
+	p := w.wrap(m, to)
+	p.errand, p.listeners, p.answered = runFirst, []*listener{l}, true
+	p.player, p.settled, p.far, p.key = nil, nil, nil, nil
+}
+
+func (w *Worker) retryAfter(wait time.Duration, at address, q *asideQueue) {
+	if wait != never && !q.timed.Swap(true) {
+		w.after(wait, func() {
+			q.timed.Store(false)
+			w.engine.retryAt(at)
+		})
+	}
+}
+
+// retryAside is for when a plugin has been resumed or replaced.
+func (e *Engine) retryAside() {
+	e.aside.mu.Lock()
+	var places []address
+	for at := range e.aside.queues {
+		places = append(places, at)
+	}
+	e.aside.mu.Unlock()
+	for _, at := range places {
+		e.retryAt(at)
+	}
+}
+
+// retryAt leaves the parcels in their queues if it can, where nothing overtakes them.
+func (e *Engine) retryAt(at address) {
+	if e.cluster == nil && at.room == "" {
+		e.accounts.post(at.account, letter{deliver: func(holder *Room, a *account) { holder.worker.catchUp(holder, a, at) }})
+		return
+	}
+	if e.cluster == nil {
+		if room, err := e.Hold(at.room); err == nil {
+			room.worker.postTo(room, 0, func() {
+				room.worker.catchUp(room, nil, at)
+				room.Release()
+			})
+			return
+		}
+	}
+	for _, p := range e.aside.takeAll(at) {
+		e.ship(p)
+	}
+}
+
+// catchUp opens those of an address's parcels that need wait no longer.
+func (w *Worker) catchUp(room *Room, holder *account, at address) {
+	a := &w.engine.aside
+	a.mu.Lock()
+	queues := slices.Clone(a.queues[at])
+	a.mu.Unlock()
+	for _, q := range queues {
+		for p := a.first(q); p != nil && !room.closed; p = a.first(q) {
+			if l, wait := w.awaitedBy(room, p); l != nil {
+				w.retryAfter(wait, at, q)
+				break
+			}
+			if a.take(q, p) {
+				w.openNow(room, holder, p)
+			}
+		}
+	}
+}
+
+func (a *aside) first(q *asideQueue) *parcel {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if len(q.parcels) == 0 {
+		return nil
+	}
+	return q.parcels[0]
+}
+
+// take removes the first parcel of a queue, unless takeAll has meanwhile.
+func (a *aside) take(q *asideQueue, p *parcel) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if len(q.parcels) == 0 {
+		return false
+	}
+	q.parcels[0], q.parcels = nil, q.parcels[1:]
+	a.bytes.Add(-p.cost())
+	if len(q.parcels) == 0 {
+		if a.queues[p.to] = slices.DeleteFunc(a.queues[p.to], func(other *asideQueue) bool { return other == q }); len(a.queues[p.to]) == 0 {
+			delete(a.queues, p.to)
+		}
+	}
+	return true
+}
+
+func (a *aside) takeAll(at address) (parcels []*parcel) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, q := range a.queues[at] {
+		parcels, q.parcels = append(parcels, q.parcels...), nil
+	}
+	for _, p := range parcels {
+		a.bytes.Add(-p.cost())
+	}
+	delete(a.queues, at)
+	return parcels
+}
+
+// dropWaiting forgets the stored messages that wait in memory for an erased account.
+func (e *Engine) dropWaiting(account string) {
+	e.aside.takeAll(address{account: account})
+	e.undelivered.Lock()
+	defer e.undelivered.Unlock()
+	e.undelivered.letters = slices.DeleteFunc(e.undelivered.letters, func(l store.Letter) bool { return l.Account == account })
+}
