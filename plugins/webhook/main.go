@@ -61,7 +61,7 @@ func forward(tx *plugin.Tx, m plugin.Dynamic, hooks []string) error {
 	if len(body) > maxBodyBytes {
 		body = nil
 	}
-	tx.EmitIn(outboxRoom, Enqueue{Hooks: hooks, Body: body})
+	tx.EmitIn(outboxRoom, Enqueue{Hooks: hooks, Body: body, Account: tx.Account()})
 	return nil
 }
 

@@ -24,6 +24,8 @@ const (
 	flightPatience = 30 * time.Second
 	// maxQueueBytes bounds the bodies that wait for one hook.
 	maxQueueBytes = 32 << 20
+	// forgetAtOnce keeps the largest deliveries within what one search may return.
+	forgetAtOnce = 32
 	// timeBits is the part of a turn that holds Unix milliseconds.
 	timeBits = 44
 )
@@ -35,6 +37,11 @@ func (o outbox) listen() {
 	OnEnqueue(plugin.Handle, o.enqueue)
 	OnPump(plugin.Handle, o.pump)
 	OnStatus(plugin.Handle, report)
+	OnForget(plugin.Handle, forget)
+	plugin.OnErase(plugin.Handle, func(tx *plugin.Tx, m plugin.Erase) error {
+		tx.EmitIn(outboxRoom, Forget(m))
+		return nil
+	})
 	plugin.OnFetched(plugin.Handle, o.settle)
 	plugin.OnLoad(plugin.Handle, func(tx *plugin.Tx, _ plugin.Load) error {
 		switch tx.Room() {
@@ -79,6 +86,7 @@ func (o outbox) enqueue(tx *plugin.Tx, m Enqueue) error {
 			d.SetHook(name)
 			d.SetName(fmt.Sprintf("msg_%x_%016x", tx.Now().UnixNano(), tx.Rand().Uint64()))
 			d.SetBody(m.Body)
+			d.SetAccount(m.Account)
 			d.SetCreated(tx.Now().UnixMilli())
 			d.SetTurn(turn(q, tx.Now()))
 			q.SetQueued(q.Queued() + 1)
@@ -188,6 +196,17 @@ func remove(q Queue, d Delivery) {
 	q.SetQueued(q.Queued() - 1)
 	q.SetBytes(q.Bytes() - int64(len(d.Body())))
 	d.Destroy()
+}
+
+func forget(tx *plugin.Tx, m Forget) error {
+	found := DeliveryAccountBetween(tx, m.Account, m.Account, forgetAtOnce)
+	for _, d := range found {
+		remove(EnsureQueue(tx, d.Hook()), d)
+	}
+	if len(found) == forgetAtOnce {
+		tx.Emit(m)
+	}
+	return nil
 }
 
 func report(tx *plugin.Tx, _ Status) error {

@@ -25,6 +25,10 @@
   <message name="Enqueue" doc="Enqueue carries a message to the outbox.">
     <field name="hooks" type="list" of="string" of-length="64" length="16"/>
     <field name="body" type="binary" length="262144" doc="Empty if the message is too large to post."/>
+    <field name="account" type="account"/>
+  </message>
+  <message name="Forget" doc="Forget takes an erased account's deliveries out of the outbox.">
+    <field name="account" type="account"/>
   </message>
   <message name="Pump" persist="true" doc="Pump posts what is due."/>
 
@@ -44,6 +48,7 @@
     <field name="hook" type="string" length="64"/>
     <field name="name" type="string" length="64" doc="The delivery ID."/>
     <field name="body" type="binary" length="262144"/>
+    <field name="account" type="account" index="true" doc="The account that the message concerned."/>
   </class>
   <class name="Flights" key="hook" doc="Flights is a hook's requests that are under way. Like them, it ends with the server.">
     <field name="hook" type="string" length="64"/>

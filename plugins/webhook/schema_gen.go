@@ -12,7 +12,7 @@ import (
 )
 
 // Schema is the schema that this file was generated from.
-var Schema = plugin.Link(&abi.Schema{Name: "webhook", Text: `<schema name="webhook"><struct name="Hook"><field name="url" type="string" length="2048"/><field name="secret" type="string" length="256"/><field name="on" type="list" of="string" of-length="128"/><field name="longest_wait" type="string" length="32" default="5m"/><field name="give_up_after" type="string" length="32" default="72h"/><field name="max_queued" type="int64" min="1" max="500000" default="100000"/></struct><struct name="Settings"><field name="hook" type="map" length="16" key="string" key-length="64" of="Hook"/></struct><struct name="HookReport"><field name="queued" type="int64"/><field name="delivered" type="int64"/><field name="dropped" type="int64"/><field name="problem" type="string" length="2048"/></struct><message name="Status" reply="Report" doc="Status asks about the outbox. Send it to the room webhook."/><message name="Report"><field name="hooks" type="map" key="string" key-length="64" of="HookReport"/></message><message name="Enqueue" doc="Enqueue carries a message to the outbox."><field name="hooks" type="list" length="16" of="string" of-length="64"/><field name="body" type="binary" length="262144"/></message><message name="Pump" persist="true" doc="Pump posts what is due."/><class name="Queue" key="hook" persist="true" doc="Queue is one hook&#39;s share of the outbox."><field name="number" type="int64"/><field name="queued" type="int64"/><field name="bytes" type="int64"/><field name="delivered" type="int64"/><field name="dropped" type="int64"/><field name="hook" type="string" length="64"/><field name="problem" type="string" length="2048"/></class><class name="Delivery" persist="true"><field name="turn" type="int64" index="true"/><field name="created" type="int64"/><field name="tries" type="uint32"/><field name="hook" type="string" length="64"/><field name="name" type="string" length="64"/><field name="body" type="binary" length="262144"/></class><class name="Flights" key="hook" doc="Flights is a hook&#39;s requests that are under way. Like them, it ends with the server."><field name="hook" type="string" length="64"/><field name="until" type="map" key="uint64" of="int64"/></class><class name="Clock" doc="Clock exists while the timer that retries is set."/></schema>`})
+var Schema = plugin.Link(&abi.Schema{Name: "webhook", Text: `<schema name="webhook"><struct name="Hook"><field name="url" type="string" length="2048"/><field name="secret" type="string" length="256"/><field name="on" type="list" of="string" of-length="128"/><field name="longest_wait" type="string" length="32" default="5m"/><field name="give_up_after" type="string" length="32" default="72h"/><field name="max_queued" type="int64" min="1" max="500000" default="100000"/></struct><struct name="Settings"><field name="hook" type="map" length="16" key="string" key-length="64" of="Hook"/></struct><struct name="HookReport"><field name="queued" type="int64"/><field name="delivered" type="int64"/><field name="dropped" type="int64"/><field name="problem" type="string" length="2048"/></struct><message name="Status" reply="Report" doc="Status asks about the outbox. Send it to the room webhook."/><message name="Report"><field name="hooks" type="map" key="string" key-length="64" of="HookReport"/></message><message name="Enqueue" doc="Enqueue carries a message to the outbox."><field name="hooks" type="list" length="16" of="string" of-length="64"/><field name="body" type="binary" length="262144"/><field name="account" type="account"/></message><message name="Forget" doc="Forget takes an erased account&#39;s deliveries out of the outbox."><field name="account" type="account"/></message><message name="Pump" persist="true" doc="Pump posts what is due."/><class name="Queue" key="hook" persist="true" doc="Queue is one hook&#39;s share of the outbox."><field name="number" type="int64"/><field name="queued" type="int64"/><field name="bytes" type="int64"/><field name="delivered" type="int64"/><field name="dropped" type="int64"/><field name="hook" type="string" length="64"/><field name="problem" type="string" length="2048"/></class><class name="Delivery" persist="true"><field name="turn" type="int64" index="true"/><field name="created" type="int64"/><field name="tries" type="uint32"/><field name="hook" type="string" length="64"/><field name="name" type="string" length="64"/><field name="body" type="binary" length="262144"/><field name="account" type="account" index="true"/></class><class name="Flights" key="hook" doc="Flights is a hook&#39;s requests that are under way. Like them, it ends with the server."><field name="hook" type="string" length="64"/><field name="until" type="map" key="uint64" of="int64"/></class><class name="Clock" doc="Clock exists while the timer that retries is set."/></schema>`})
 
 // Hook is a struct of the schema webhook.
 type Hook struct {
@@ -232,17 +232,19 @@ func OnReport(phase plugin.Phase, listen func(*plugin.Tx, Report) error, options
 type Enqueue struct {
 	Hooks []string
 	// Empty if the message is too large to post.
-	Body []byte
+	Body    []byte
+	Account string
 }
 
 // AppendMsgpack appends the value in canonical form.
 func (m Enqueue) AppendMsgpack(b []byte) []byte {
-	b = abi.Append16(b, abi.Array16, 2)
+	b = abi.Append16(b, abi.Array16, 3)
 	b = abi.Append32(b, abi.Array32, uint32(len(m.Hooks)))
 	for i := range m.Hooks {
 		b = abi.AppendString(b, m.Hooks[i])
 	}
 	b = abi.AppendBinary(b, m.Body)
+	b = abi.AppendString(b, m.Account)
 	return b
 }
 
@@ -254,6 +256,7 @@ func (m *Enqueue) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 		m.Hooks[i], b = keeper.String(b)
 	}
 	m.Body, b = abi.LoadBinary(b)
+	m.Account, b = keeper.String(b)
 	return b
 }
 
@@ -277,6 +280,53 @@ func OnEnqueue(phase plugin.Phase, listen func(*plugin.Tx, Enqueue) error, optio
 		return listen(tx, m)
 	}, options)
 }
+
+// EnqueueAtAccount runs a listener of Enqueue wherever the account in Account is.
+var EnqueueAtAccount = plugin.At("account")
+
+// Forget takes an erased account's deliveries out of the outbox.
+type Forget struct {
+	Account string
+}
+
+// AppendMsgpack appends the value in canonical form.
+func (m Forget) AppendMsgpack(b []byte) []byte {
+	b = abi.Append16(b, abi.Array16, 1)
+	b = abi.AppendString(b, m.Account)
+	return b
+}
+
+// LoadMsgpack takes the value from canonical bytes and returns what follows.
+func (m *Forget) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
+	b = b[3:]
+	m.Account, b = keeper.String(b)
+	return b
+}
+
+var typeInfoForget = abi.TypeInfo{Name: "webhook.Forget", ID: 0x7f631cb1, Schema: Schema}
+
+// TypeInfo describes the type.
+func (Forget) TypeInfo() *abi.TypeInfo { return &typeInfoForget }
+
+// PostTo implements plugin.Message.
+func (m Forget) PostTo(tx *plugin.Tx, route plugin.Route) {
+	tx.EndPost(m.AppendMsgpack(tx.BeginPost(route, 0x7f631cb1)))
+}
+
+// OnForget declares a listener for Forget.
+//
+//go:noinline
+func OnForget(phase plugin.Phase, listen func(*plugin.Tx, Forget) error, options ...plugin.Option) plugin.Listener {
+	return plugin.Register(&typeInfoForget, phase, func(tx *plugin.Tx) error {
+		var m Forget
+		at := tx.Cursor()
+		m.Account = tx.Keeper().StringAt(abi.Advance(at, 3))
+		return listen(tx, m)
+	}, options)
+}
+
+// ForgetAtAccount runs a listener of Forget wherever the account in Account is.
+var ForgetAtAccount = plugin.At("account")
 
 // Pump posts what is due.
 type Pump struct {
@@ -649,6 +699,23 @@ func (o Delivery) SetBody(v []byte) {
 	o.object.Set(5, b)
 }
 
+// Account returns the field account.
+// The account that the message concerned.
+func (o Delivery) Account() (v string) {
+	func(b []byte, keeper *abi.Keeper) []byte {
+		v, b = keeper.String(b)
+		return b
+	}(o.object.Field(6), o.object.Keeper())
+	return v
+}
+
+// SetAccount changes the field account.
+func (o Delivery) SetAccount(v string) {
+	b := o.object.Buffer()
+	b = abi.AppendString(b, v)
+	o.object.Set(6, b)
+}
+
 // Destroy destroys the object and all that it owns.
 func (o Delivery) Destroy() { o.object.Destroy() }
 
@@ -680,6 +747,21 @@ func DeliveryWithTurn(tx *plugin.Tx, value int64) []Delivery {
 	return DeliveryTurnBetween(tx, value, value, 0)
 }
 
+// DeliveryAccountBetween returns the Delivery objects whose account is from low to high, in its order.
+// A limit of 0 means all.
+func DeliveryAccountBetween(tx *plugin.Tx, low, high string, limit int) []Delivery {
+	b := append(tx.BeginQuery(abi.OpBetween, 0x2db9a870, ""), abi.FixArray|4)
+	b = abi.Append8(b, abi.Uint8, 6)
+	b = abi.AppendString(b, low)
+	b = abi.AppendString(b, high)
+	return plugin.Wrap[Delivery](tx.EndSearch(abi.Append64(b, abi.Uint64, uint64(max(limit, 0)))))
+}
+
+// DeliveryWithAccount returns the Delivery objects with that account, oldest first.
+func DeliveryWithAccount(tx *plugin.Tx, value string) []Delivery {
+	return DeliveryAccountBetween(tx, value, value, 0)
+}
+
 // ClassTypeInfo describes the class, for a client's mirror.
 func (DeliveryFields) ClassTypeInfo() *abi.TypeInfo { return &typeInfoDelivery }
 
@@ -694,17 +776,20 @@ type DeliveryFields struct {
 	// The delivery ID.
 	Name string
 	Body []byte
+	// The account that the message concerned.
+	Account string
 }
 
 // AppendMsgpack appends the value in canonical form.
 func (m DeliveryFields) AppendMsgpack(b []byte) []byte {
-	b = abi.Append16(b, abi.Array16, 6)
+	b = abi.Append16(b, abi.Array16, 7)
 	b = abi.Append64(b, abi.Int64, uint64(m.Turn))
 	b = abi.Append64(b, abi.Int64, uint64(m.Created))
 	b = abi.Append32(b, abi.Uint32, m.Tries)
 	b = abi.AppendString(b, m.Hook)
 	b = abi.AppendString(b, m.Name)
 	b = abi.AppendBinary(b, m.Body)
+	b = abi.AppendString(b, m.Account)
 	return b
 }
 
@@ -718,12 +803,18 @@ func (m *DeliveryFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	m.Hook, b = keeper.String(b)
 	m.Name, b = keeper.String(b)
 	m.Body, b = abi.LoadBinary(b)
+	m.Account, b = keeper.String(b)
 	return b
 }
 
 // DeliveryByTurn begins a query of every stored Delivery, in order of turn.
 func DeliveryByTurn() plugin.Query[int64] {
 	return plugin.NewQuery(0x2db9a870, 0, func(b []byte, v int64) []byte { return abi.Append64(b, abi.Int64, uint64(v)) })
+}
+
+// DeliveryByAccount begins a query of every stored Delivery, in order of account.
+func DeliveryByAccount() plugin.Query[string] {
+	return plugin.NewQuery(0x2db9a870, 6, func(b []byte, v string) []byte { return abi.AppendString(b, v) })
 }
 
 // StoredDelivery begins a query of every stored Delivery, oldest first.

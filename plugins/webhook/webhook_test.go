@@ -164,6 +164,20 @@ func TestWhatCannotBeDeliveredHoldsUpNothing(t *testing.T) {
 	r.await(HookReport{Delivered: 1, Dropped: 2, Problem: unavailable})
 }
 
+func TestAnErasedAccountsDeliveriesGo(t *testing.T) {
+	r := newRig(t)
+	r.config.Grants = nil
+	r.must(r.open(r.hook()))
+	for range 2*forgetAtOnce + 1 {
+		r.tell("of ada")
+	}
+	_, err := r.EmitTo(r.Context(), "bob", host.Message{Type: abi.IDOf("game.News"), Data: abi.AppendAny(nil, []any{"of bob"})})
+	r.must(err)
+	r.await(HookReport{Queued: 2*forgetAtOnce + 2})
+	r.must(r.Erase(r.Context(), "ada"))
+	r.await(HookReport{Queued: 1})
+}
+
 func TestAMissingGrantLosesNothing(t *testing.T) {
 	r := newRig(t)
 	grants := r.config.Grants
