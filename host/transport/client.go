@@ -127,6 +127,12 @@ func (c *Conn) handleHandshake(packet []byte, at Time) {
 
 func (c *Conn) handleWelcome(message []byte, at Time) {
 	d := c.dial
+	// The library recovers from a wrong tag, but a key that it cannot use would spoil
+	// the handshake for the real welcome.
+	if _, err := cipherSuite.DH(d.handshake.LocalEphemeral().Private, message[:keySize]); err != nil {
+		c.endpoint.drop(DropForged)
+		return
+	}
 	payload, sending, receiving, err := d.handshake.ReadMessage(nil, message)
 	if err != nil {
 		c.endpoint.drop(DropForged)

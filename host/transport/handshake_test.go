@@ -93,6 +93,28 @@ func TestNoKeyRepeatsAfterARestartOrAReplay(t *testing.T) {
 	}
 }
 
+func TestADamagedWelcomeDoesNotSpoilTheNext(t *testing.T) {
+	const welcome, keyAt = 3, 9
+	for _, damage := range []func(key []byte){func(key []byte) { key[0]++ }, func(key []byte) { clear(key) }} {
+		r := newRig(t, 1, transport.Config{})
+		down := r.NewLink(clean)
+		var whole []byte
+		down.Drop = func(packet []byte) bool {
+			if packet[0] == welcome && whole == nil {
+				whole = append(whole, packet...)
+				damage(packet[keyAt:][:32])
+			} else if packet[0] == welcome {
+				// The server sends the same bytes again, which were damaged in place.
+				copy(packet, whole)
+			}
+			return false
+		}
+		if r.open(r.dial(r.NewLink(clean), down)); whole == nil {
+			t.Error("no welcome was damaged")
+		}
+	}
+}
+
 func TestRefusalSaysWhatToDo(t *testing.T) {
 	for want, change := range map[string]func(packet []byte, up bool){
 		"another key": func(packet []byte, up bool) {

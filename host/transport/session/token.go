@@ -18,7 +18,19 @@ const (
 	minSecretBytes = 32
 	// clockLeeway allows for a backend whose clock is ahead. Expiry gets none.
 	clockLeeway = time.Minute
+	// latestExpiry is in the year 5138 as seconds, and in 1973 as milliseconds.
+	latestExpiry = 1e11
 )
+
+// tokenClaims hides the library's own fields for the claims that are ignored,
+// which would refuse a token for such things as a numeric jti.
+type tokenClaims struct {
+	jwt.RegisteredClaims
+	Issuer   any `json:"iss"`
+	Audience any `json:"aud"`
+	IssuedAt any `json:"iat"`
+	ID       any `json:"jti"`
+}
 
 // CheckSecret says why secret cannot sign tokens, if it cannot.
 func CheckSecret(secret []byte) error {
@@ -47,7 +59,7 @@ func VerifyToken(secret []byte, token string, now time.Time) (account string, er
 	if err := CheckSecret(secret); err != nil {
 		return "", err
 	}
-	var claims jwt.RegisteredClaims
+	var claims tokenClaims
 	_, err = jwt.ParseWithClaims(token, &claims, func(*jwt.Token) (any, error) { return secret, nil },
 		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Alg()}), jwt.WithoutClaimsValidation())
 	switch {
@@ -57,6 +69,8 @@ func VerifyToken(secret []byte, token string, now time.Time) (account string, er
 		return "", errors.New("the token was not signed with this server's secret and HS256")
 	case claims.ExpiresAt == nil:
 		return "", errors.New("the token never expires: give it an exp claim")
+	case claims.ExpiresAt.Unix() > latestExpiry:
+		return "", errors.New("the token's exp is thousands of years away: give it in seconds, not milliseconds")
 	case !now.Before(claims.ExpiresAt.Time):
 		return "", fmt.Errorf("the token expired at %s: get a new one", claims.ExpiresAt.UTC().Format(time.RFC3339))
 	case claims.NotBefore != nil && now.Add(clockLeeway).Before(claims.NotBefore.Time):

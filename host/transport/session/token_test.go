@@ -40,6 +40,7 @@ func TestTokensThatAreRefused(t *testing.T) {
 		hs256(jwt.MapClaims{"sub": "ada"}):                                  "exp claim",
 		hs256(jwt.MapClaims{"sub": "ada", "exp": now.Unix()}):               "expired at",
 		hs256(jwt.MapClaims{"sub": "ada", "exp": later, "nbf": later - 60}): "not valid before",
+		hs256(jwt.MapClaims{"sub": "ada", "exp": later * 1000}):             "not milliseconds",
 		hs256(jwt.MapClaims{"exp": later}):                                  "sub claim",
 		hs256(jwt.MapClaims{"sub": 7, "exp": later}):                        "a string for sub",
 		hs256(jwt.MapClaims{"sub": "a\nb", "exp": later}):                   "control characters",
@@ -55,6 +56,9 @@ func TestTokensThatAreRefused(t *testing.T) {
 	}
 	if _, err := session.VerifyToken(secret, hs256(jwt.MapClaims{"sub": "ada", "exp": later, "nbf": now.Unix() + 5, "iat": now.Unix() + 5}), now); err != nil {
 		t.Errorf("a backend whose clock is a little ahead was refused: %v", err)
+	}
+	if _, err := session.VerifyToken(secret, hs256(jwt.MapClaims{"sub": "ada", "exp": later, "jti": 7, "iss": 7, "aud": 7, "iat": "today"}), now); err != nil {
+		t.Errorf("other claims were not ignored: %v", err)
 	}
 }
 
