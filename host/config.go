@@ -12,6 +12,7 @@ import (
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/internal/sandbox"
 	"github.com/thwonk-host/thwonk/host/transport/netsim"
+	"github.com/thwonk-host/thwonk/internal/localhost"
 )
 
 // Config describes a server. The tags are the keys of thwonk.toml, and
@@ -31,6 +32,8 @@ type Config struct {
 	// loopback; port 0 picks a port.
 	Listen string `toml:"listen"`
 	Admin  string `toml:"admin"`
+	// AdminRemote lets Admin, which has no TLS, be an address beyond loopback.
+	AdminRemote bool `toml:"admin_remote"`
 
 	// Record names a new file to record every room in, for Replay.
 	Record string `toml:"-"`
@@ -162,6 +165,16 @@ func (l Limits) dispatch() dispatch.Limits {
 
 func (i Impair) conditions() netsim.Conditions {
 	return netsim.Conditions{Latency: milliseconds(i.LatencyMS), Jitter: milliseconds(i.JitterMS), Loss: i.LossPercent / 100}
+}
+
+// adminAddress is where the admin API is to listen.
+func (c Config) adminAddress() (string, error) {
+	address, err := bindAddress("admin", c.Admin)
+	if err == nil && !c.AdminRemote && !localhost.Is(address) {
+		return "", fmt.Errorf("admin is %s, where its tokens would cross the network unencrypted: "+
+			"keep it on loopback, or set admin_remote = true if only a network that you trust, or a proxy with TLS, can reach it", c.Admin)
+	}
+	return address, err
 }
 
 // bindAddress makes an address that names no host mean loopback.

@@ -157,6 +157,11 @@ func (h *Host) claimData() error {
 		h.onClose(func() { _ = unlock() })
 		// One left by a server that was killed would send tools to a dead port.
 		h.retract()
+		db := datadir.StoreFile
+		if err := datadir.Conceal(h.config.Data, datadir.KeyFile, datadir.TokenSecretFile, serviceTokenFile, db, db+"-wal", db+"-shm"); err != nil {
+			// A secret may be mounted read-only.
+			h.config.Log.Warn("other users of this machine may be able to read a secret", "error", err)
+		}
 	}
 	return nil
 }

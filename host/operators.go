@@ -105,7 +105,7 @@ func (h *Host) serveAdmin() error {
 	if h.config.Admin == "" {
 		return nil
 	}
-	address, err := bindAddress("admin", h.config.Admin)
+	address, err := h.config.adminAddress()
 	if err != nil {
 		return err
 	}

@@ -17,11 +17,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/thwonk-host/thwonk/host"
+	"github.com/thwonk-host/thwonk/internal/localhost"
 )
 
 const (
-	adminTokenVariable = "THWONK_ADMIN_TOKEN"
-	adminTimeout       = 10 * time.Second
+	adminTokenVariable  = "THWONK_ADMIN_TOKEN"
+	adminRemoteVariable = "THWONK_ADMIN_REMOTE"
+	adminTimeout        = 10 * time.Second
 	// changeTimeout leaves time to send and compile a plugin, and migrate its store.
 	changeTimeout = 10 * time.Minute
 	// rowsPerRequest is the most that the API lists at once.
@@ -58,6 +60,10 @@ func (op *operator) find() (base, token string, err error) {
 		u, err := url.Parse(op.admin)
 		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery+u.Fragment != "" {
 			return "", "", errors.New("--admin must be a plain URL, like http://127.0.0.1:7778; the token goes in " + adminTokenVariable)
+		}
+		if trusted, _ := strconv.ParseBool(os.Getenv(adminRemoteVariable)); u.Scheme == "http" && !localhost.Is(u.Host) && !trusted {
+			return "", "", errors.New("--admin is plain HTTP to another machine, so the token would cross the network unencrypted: " +
+				"use https or an SSH tunnel, or set " + adminRemoteVariable + "=true on a network that you trust")
 		}
 		if token = strings.TrimSpace(os.Getenv(adminTokenVariable)); token == "" {
 			return "", "", errors.New("--admin needs the token from that server's server.json in " + adminTokenVariable)

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/thwonk-host/thwonk/host"
+	"github.com/thwonk-host/thwonk/internal/localhost"
 )
 
 // keyAnnotation marks a flag with the key of the setting that it overrides.
@@ -39,7 +40,8 @@ Each key of that file has a variable, such as THWONK_TICK_RATE or THWONK_LIMITS_
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(s.applyFlags(flags), checkStoreURL(s.Store)); err != nil {
+		impaired := s.Impair != host.Impair{}
+		if err := cmp.Or(s.applyFlags(flags), checkStoreURL(s.Store), checkImpair(impaired, s.Config)); err != nil {
 			return err
 		}
 		if s.Log, err = s.Logging.logger(cmd.ErrOrStderr()); err != nil {
@@ -60,6 +62,16 @@ Each key of that file has a variable, such as THWONK_TICK_RATE or THWONK_LIMITS_
 		return err
 	}
 	return cmd
+}
+
+// checkImpair keeps a setting that was left over from development from reaching
+// real players. A flag lasts for one run, so it is taken as meant.
+func checkImpair(inSettings bool, c host.Config) error {
+	local := func(address string) bool { return address == "" || address[0] == ':' || localhost.Is(address) }
+	if !inSettings || c.Impair == (host.Impair{}) || local(c.Listen) && local(c.Web.Listen) && !c.Web.Proxy {
+		return nil
+	}
+	return errors.New("[impair] would make the network worse for players on other machines: remove it, and give --latency, --jitter or --loss if you mean that")
 }
 
 func addSettingFlags(flags *pflag.FlagSet) {

@@ -96,5 +96,25 @@ func Write(path string, content []byte) error {
 	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), path)
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	// The new name must outlast a power cut too. Some systems cannot sync a folder.
+	if dir, err := os.Open(filepath.Dir(path)); err == nil {
+		_, _ = dir.Sync(), dir.Close()
+	}
+	return nil
+}
+
+// Conceal closes files to other users, as a copy from a backup may not be. What
+// their group may do stays, since that is how an operator shares one.
+func Conceal(dir string, names ...string) (err error) {
+	const others = 0o007
+	for _, name := range names {
+		path := filepath.Join(dir, name)
+		if info, missing := os.Stat(path); missing == nil && info.Mode()&others != 0 {
+			err = errors.Join(err, os.Chmod(path, info.Mode()&^others))
+		}
+	}
+	return err
 }

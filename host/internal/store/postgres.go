@@ -8,12 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/thwonk-host/thwonk/internal/localhost"
 )
 
 var postgresDialect = &dialect{
@@ -47,6 +51,9 @@ func openPostgres(url string, shared bool) (*database, error) {
 		return nil, errors.New("the PostgreSQL URL cannot be used; write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE " +
 			"with special characters percent-encoded, and check its options and the files that they name")
 	}
+	if err := checkSSLMode(url, config); err != nil {
+		return nil, err
+	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTime
 	}
@@ -79,6 +86,21 @@ func openPostgres(url string, shared bool) (*database, error) {
 		db.clerks.SetMaxIdleConns(0)
 	}
 	return db, nil
+}
+
+// checkSSLMode refuses the driver's default for a database on another machine. That
+// checks no certificate, and goes on unencrypted if the other end asks.
+func checkSSLMode(url string, config *pgx.ConnConfig) error {
+	if strings.Contains(url, "sslmode") || os.Getenv("PGSSLMODE") != "" {
+		return nil
+	}
+	for _, to := range append([]*pgconn.FallbackConfig{{Host: config.Host, TLSConfig: config.TLSConfig}}, config.Fallbacks...) {
+		if network, _ := pgconn.NetworkAddress(to.Host, 0); network == "tcp" && to.TLSConfig == nil && !localhost.Is(to.Host) {
+			return errors.New("the PostgreSQL URL names another machine and no sslmode, so the password and the data could cross the network unencrypted: " +
+				"add sslmode=verify-full, or sslmode=disable for a network that you trust")
+		}
+	}
+	return nil
 }
 
 func claimPostgres(ctx context.Context, conn *sql.Conn, wait time.Duration, shared bool) (session, error) {

@@ -29,10 +29,11 @@ var sqliteDialect = &dialect{
 }
 
 const (
-	sqliteReader = "mode=ro&_pragma=busy_timeout(5000)"
+	// On macOS a sync reaches the disk only with fullfsync. A reader writes backups.
+	sqliteReader = "mode=ro&_pragma=busy_timeout(5000)&_pragma=fullfsync(ON)"
 	// The writer waits only briefly for a lock, since it retries anyway. Its cache is 32 MiB.
 	sqliteWriter = "mode=rw&_txlock=immediate&_pragma=busy_timeout(250)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)" +
-		"&_pragma=secure_delete(ON)&_pragma=cache_size(-32768)&_pragma=journal_size_limit(67108864)"
+		"&_pragma=fullfsync(ON)&_pragma=secure_delete(ON)&_pragma=cache_size(-32768)&_pragma=journal_size_limit(67108864)"
 )
 
 func openSQLite(path string, readOnly bool) (*database, error) {

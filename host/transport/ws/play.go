@@ -18,6 +18,7 @@ import (
 
 	"github.com/thwonk-host/thwonk/host/transport"
 	"github.com/thwonk-host/thwonk/host/transport/udp"
+	"github.com/thwonk-host/thwonk/internal/localhost"
 )
 
 const (
@@ -41,7 +42,7 @@ func (s *Server) play(w http.ResponseWriter, r *http.Request) {
 	}
 	options := &websocket.AcceptOptions{OriginPatterns: s.config.Origins}
 	if origin, err := url.Parse(r.Header.Get("Origin")); err == nil {
-		options.InsecureSkipVerify = s.local && isLoopback(origin.Host)
+		options.InsecureSkipVerify = s.local && localhost.Is(origin.Host)
 	}
 	if s.config.Trusted != nil && s.config.Trusted(r.Header.Get("Origin")) {
 		options.InsecureSkipVerify = true
@@ -148,11 +149,4 @@ func (s *Server) clientAddress(r *http.Request) netip.AddrPort {
 	}
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // the HTTP server wrote it
 	return peer
-}
-
-// isLoopback takes a host with or without a port.
-func isLoopback(host string) bool {
-	name := strings.ToLower((&url.URL{Host: host}).Hostname())
-	addr, err := netip.ParseAddr(name)
-	return err == nil && addr.IsLoopback() || name == "localhost" || strings.HasSuffix(name, ".localhost")
 }

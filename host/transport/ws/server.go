@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/thwonk-host/thwonk/host/transport"
+	"github.com/thwonk-host/thwonk/internal/localhost"
 )
 
 const (
@@ -89,7 +90,7 @@ func Listen(server *transport.Server, config Config) (*Server, error) {
 func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 	switch {
 	// Any site can point its own name at loopback, and would then pass for the same origin.
-	case s.local && !isLoopback(r.Host):
+	case s.local && !localhost.Is(r.Host):
 		http.Error(w, "this server answers only to localhost; behind a proxy, set web.proxy = true", http.StatusForbidden)
 	case r.URL.Path == Path:
 		s.play(w, r)
