@@ -60,6 +60,9 @@ for (const id of ["toasts", "link", "feed"]) {
 }
 true`
 
+// drawSparingly leaves the processor to the compiler: with no GPU, frames are the test's largest cost.
+const drawSparingly = `window.requestAnimationFrame = draw => setTimeout(() => draw(performance.now()), 100); true`
+
 // udpPlayer is a Go client in the browser's room.
 type udpPlayer struct {
 	*testing.T

@@ -79,6 +79,7 @@ func (v *demoVisit) join() {
 	v.page.Do(chromedp.Navigate("http://" + v.network.Addr().String()))
 	v.page.reads("#rules-state", "Live")
 	browsertest.Eval[bool](v.page.Page, recordPassingTexts)
+	browsertest.Eval[bool](v.page.Page, drawSparingly)
 	if status := browsertest.Eval[string](v.page.Page, `fetch("status").then(r => r.text())`); strings.Contains(status, token) {
 		v.Error("the page is told the admin token")
 	}
