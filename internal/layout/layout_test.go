@@ -1,4 +1,4 @@
-// Package layout_test holds the rules on what may import what.
+// Package layout_test holds the rules on what may import what, and checks the manual's links.
 package layout_test
 
 import (
