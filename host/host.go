@@ -16,7 +16,6 @@ import (
 	"net"
 	"path/filepath"
 	"reflect"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -173,7 +172,7 @@ func (h *Host) readTokenSecret() (err error) {
 
 func (h *Host) engineConfig() (engine dispatch.Config, err error) {
 	c := h.config
-	engine = dispatch.Config{Workers: cmp.Or(c.Workers, runtime.GOMAXPROCS(0)), TickRate: c.TickRate, Limits: c.Limits.dispatch(), RoomSizes: c.Rooms, Log: c.Log}
+	engine = dispatch.Config{Workers: c.Workers, TickRate: c.TickRate, Limits: c.Limits.dispatch(), RoomSizes: c.Rooms, Log: c.Log}
 	if engine.Grants, err = h.grants(); err == nil {
 		h.bans, err = h.openBans()
 		engine.Bans = h.bans
@@ -197,7 +196,7 @@ func (h *Host) loadPlugins() error {
 	if err != nil {
 		return err
 	}
-	if engine.Record, err = h.startRecording(engine.Workers); err != nil {
+	if engine.Record, err = h.startRecording(engine.WorkerCount()); err != nil {
 		return err
 	}
 	if h.store != nil {

@@ -18,7 +18,7 @@ func (p *parser) group(e *element, t *Type) *Group {
 		}
 	}
 	g.Priority = p.count(e, "priority", 1, MaxPriority, 1)
-	if g.Radius = p.float(e, "radius", KindFloat32, DefaultRadius); g.Radius <= 0 {
+	if g.Radius = p.float(e, "radius", KindFloat32, defaultRadius); g.Radius <= 0 {
 		p.fail(e, `radius must be above zero; give the distance at which the group is seen, such as "80"`)
 	}
 	if g.Lazy = p.choice(e, "lazy", "false", "true") == 1; g.Lazy && !t.Persist {

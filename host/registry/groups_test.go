@@ -26,7 +26,7 @@ func TestClassSettings(t *testing.T) {
 		for what, ok := range map[string]bool{
 			"position": c.Position == 3 && s.Classes[1].Position == 1 && s.Classes[2].Position == -1,
 			"index":    f[1].Indexed && !f[0].Indexed,
-			"radius":   motion.Radius == 12.5 && far.Radius == DefaultRadius,
+			"radius":   motion.Radius == 12.5 && far.Radius == defaultRadius,
 			"priority": motion.Priority == 4 && far.Priority == 1,
 			"velocity": f[3].Velocity == 4 && f[4].Velocity == -1,
 			"wrap":     f[6].Shape.Wraps && !f[3].Shape.Wraps,

@@ -39,9 +39,9 @@ const (
 
 // The settings of groups.
 const (
-	// DefaultRadius is how far a near group is seen unless it says otherwise: in
+	// defaultRadius is how far a near group is seen unless it says otherwise: in
 	// metres, about as far as one player can make out another.
-	DefaultRadius = 100
+	defaultRadius = 100
 	// MaxPriority keeps the least urgent group from waiting too long behind the most.
 	MaxPriority = 100
 )

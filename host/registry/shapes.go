@@ -2,23 +2,10 @@ package registry
 
 import (
 	"crypto/sha256"
-	"maps"
-	"math"
 	"slices"
 
 	"github.com/thwonk-host/thwonk/abi"
 )
-
-// builtins maps the names that a type attribute may hold to their kinds.
-var builtins = func() map[string]Kind {
-	byName := map[string]Kind{"int": KindInt64}
-	for kind := range Kind(len(kinds)) {
-		if kind != KindStruct && kind != KindEnum {
-			byName[kind.String()] = kind
-		}
-	}
-	return byName
-}()
 
 const tooDeepFormat = "this <%s> nests more than %d deep; flatten it"
 
@@ -41,26 +28,6 @@ func newShape(kind Kind) *Shape {
 		s.depth = 1
 	}
 	return s
-}
-
-// hasLength says that a schema may set the kind's length.
-func (k Kind) hasLength() bool {
-	return k == KindString || k == KindBinary || k == KindList || k == KindOwnsMany || k == KindMap
-}
-
-func integerRange(kind Kind) (low, high uint64) {
-	high = math.MaxUint64 >> (64 - 8*(kinds[kind].size-1))
-	if kind.isSigned() {
-		return ^(high >> 1), high >> 1
-	}
-	return 0, high
-}
-
-func floatRange(kind Kind) (least, most float64) {
-	if kind == KindFloat64 {
-		return -math.MaxFloat64, math.MaxFloat64
-	}
-	return -math.MaxFloat32, math.MaxFloat32
 }
 
 // memberNames lists a struct's fields or an enum's values, without the retired.
@@ -210,115 +177,4 @@ func (s *Shape) appendLayout(b []byte) []byte {
 		b = s.Elem.appendLayout(b)
 	}
 	return b
-}
-
-// field builds the next field of parent.
-func (p *parser) field(e *element, parent *Shape, owner *Type) *Field {
-	f := &Field{Doc: doc(e), Line: e.line, Retired: p.retired(e), Velocity: -1}
-	f.Name, f.Was = p.place(e, parent, len(parent.Fields))
-	if f.Shape = p.fieldShape(e); p.err != nil {
-		return f
-	}
-	inClass := owner != nil && owner.IsClass
-	p.classAttributes(e, f, inClass)
-	if f.Shape.Kind == KindOwnsMany && !inClass {
-		p.fail(e, `only a class can own objects; use type="list" of="ref" here`)
-	}
-	if e.has("inverse") {
-		if !inClass || f.Shape.Related == nil {
-			p.fail(e, `only a class's ref or ownsmany with related="..." has an inverse; add that or remove the inverse`)
-		}
-		p.inverses = append(p.inverses, inverse{e, owner, len(parent.Fields)})
-	}
-	f.Default = f.Shape.zero
-	if f.declaresDefault = e.has("default"); f.declaresDefault {
-		f.Default = p.defaultOf(e, f.Shape)
-	}
-	return f
-}
-
-func (p *parser) fieldShape(e *element) *Shape {
-	s := p.shapeNamed(e, "type", "length")
-	what := "the type " + s.typeName()
-	if s.Kind != KindMap {
-		p.forbid(e, what, "key", "key-length")
-	} else if s.Key = p.shapeNamed(e, "key", "key-length"); !s.Key.Kind.isKey() {
-		p.fail(e, "a map's key cannot have the type %s; use an integer, a string, an account or an enum", s.Key.typeName())
-	}
-	// The bounds on a list or a map apply to its elements.
-	bounded := s
-	if s.Kind == KindList || s.Kind == KindMap {
-		s.Elem = p.shapeNamed(e, "of", "of-length")
-		if kind := s.Elem.Kind; kind == KindList || kind == KindMap || kind == KindOwnsMany {
-			p.fail(e, "of cannot be %s; declare a struct with a list or a map in it, and name that", kind)
-		}
-		bounded = s.Elem
-	} else {
-		p.forbid(e, what, "of", "of-length")
-	}
-	if p.err != nil {
-		return s
-	}
-	p.bound(e, bounded)
-	p.relate(e, bounded)
-	if s.Kind == KindOwnsMany {
-		s.Elem = newShape(KindRef)
-		s.Elem.Related = s.Related
-	}
-	if s.Elem != nil {
-		s.contain(s.Elem)
-	}
-	for _, part := range []*Shape{s, s.Key, s.Elem} {
-		if part != nil && part.Name == "" { // a declared shape is finished already
-			part.zero = part.nearestZero()
-			part.plan()
-		}
-	}
-	return s
-}
-
-func (p *parser) relate(e *element, s *Shape) {
-	switch {
-	case s.Kind != KindRef && s.Kind != KindOwnsMany:
-		p.forbid(e, "the type "+s.typeName(), "related")
-	case e.has("related"):
-		s.Related = p.typeNamed(e, "related", "class")
-	case s.Kind == KindOwnsMany:
-		p.fail(e, `an ownsmany must say what it owns; add related="..." with the name of a class`)
-	}
-}
-
-// shapeNamed resolves an attribute that holds a type's name.
-func (p *parser) shapeNamed(e *element, attribute, lengthAttribute string) *Shape {
-	name := e.get(attribute)
-	s := newShape(KindInt64)
-	kind, builtin := builtins[name]
-	target := p.declared[name]
-	switch built, started := p.shapes[target]; {
-	case builtin:
-		s = newShape(kind)
-	case name == "":
-		p.fail(e, `this field needs %s="..."; add it, naming a type such as int or string`, attribute)
-	case target == nil:
-		choices := append(p.declaredNames("struct", "enum"), slices.Sorted(maps.Keys(builtins))...)
-		p.fail(e, "there is no type %s; %s", quote(name), suggest(name, choices))
-	case target.tag == "class":
-		p.fail(e, `%s is a class; point to its objects with %s="ref" related=%[1]q`, name, attribute)
-	case target.tag == "message":
-		p.fail(e, "%s is a message; declare a <struct> for fields that several types share", name)
-	case started && built == nil:
-		p.fail(e, "the struct %s contains itself; use a class with a ref, or the type any", name)
-	case p.building > abi.MaxDepth:
-		p.fail(e, tooDeepFormat, e.tag, abi.MaxDepth)
-	default:
-		p.building++
-		s = p.declaredShape(target)
-		p.building--
-	}
-	if s.Kind.hasLength() {
-		s.Length = p.count(e, lengthAttribute, 1, MaxMessageBytes, s.Length)
-	} else {
-		p.forbid(e, "the type "+s.typeName(), lengthAttribute)
-	}
-	return s
 }

@@ -203,7 +203,7 @@ func (w *xmlWriter) group(g *Group) {
 	w.setUnless("resend", g.Resend.String(), "0s")
 	w.setUnless("priority", strconv.Itoa(g.Priority), "1")
 	w.setUnless("lazy", strconv.FormatBool(g.Lazy), "false")
-	if g.Radius > 0 && g.Radius != DefaultRadius {
+	if g.Radius > 0 && g.Radius != defaultRadius {
 		w.set("radius", KindFloat32.formatFloat(g.Radius))
 	}
 }

@@ -102,7 +102,7 @@ func (n *Node) Find(ctx context.Context, at Place, purpose Purpose) (Hold, error
 		case purpose != Bring:
 			return Hold{}, &ElsewhereError{at, peer}
 		default:
-			if _, err := n.Call(ctx, f.owner, topicBring, pack(at)); err == nil {
+			if _, err := n.Call(ctx, f.owner, topicBring, Pack(at)); err == nil {
 				continue
 			}
 		}

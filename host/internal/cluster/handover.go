@@ -107,7 +107,7 @@ func (n *Node) handOver(at Place, to int64) (Peer, error) {
 	}
 	h := store.Handover{To: to, Letters: c.Letters}
 	if c.Data != nil || c.Mail != nil {
-		if h.Cargo = pack(c); to == 0 {
+		if h.Cargo = Pack(c); to == 0 {
 			h.To = n.roster.lightest(1 + cargo.Players)
 		}
 	}

@@ -85,7 +85,7 @@ func (l *link) run() {
 				mail = append(mail, entry{To: item.To, Letter: item.Letter, Data: item.data})
 			}
 		}
-		if bounced, outcome := l.carry(pack(append(mail, entries...)), flights); outcome == answered {
+		if bounced, outcome := l.carry(Pack(append(mail, entries...)), flights); outcome == answered {
 			n.counters.items.Add(uint64(len(mail)))
 			l.land(flights, func(item *Item) (again, lost bool) { return bounced[item.To], false })
 		} else {

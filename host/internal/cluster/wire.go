@@ -72,8 +72,8 @@ type entry struct {
 	Data    []byte `msgpack:",omitempty"`
 }
 
-// pack takes only this package's plain types, which always encode.
-func pack(value any) []byte {
+// Pack encodes what crosses to another node. It takes only plain types, which always encode.
+func Pack(value any) []byte {
 	data, err := msgpack.Marshal(value)
 	if err != nil {
 		panic(err)
@@ -154,7 +154,7 @@ var partKind, receiptKind = []byte("part"), []byte("receipt")
 func (w *wire) wrap(kind []byte, value any) []byte {
 	nonce := make([]byte, w.seal.NonceSize())
 	rand.Read(nonce)
-	return w.seal.Seal(nonce, nonce, pack(value), kind)
+	return w.seal.Seal(nonce, nonce, Pack(value), kind)
 }
 
 func (w *wire) unwrap(kind, sealed []byte, value any) bool {

@@ -84,7 +84,7 @@ func (e *Engine) parcelItem(p *parcel, when *schedule) *cluster.Item {
 					far.Asker = &farAsker{Ticket: cluster.Ticket{Node: e.cluster.Lease().Node, Number: asker}}
 				}
 			}
-			return pack(missive{Parcel: far})
+			return cluster.Pack(missive{Parcel: far})
 		},
 		Lost: func() { e.giveUpOn(asker) },
 	}

@@ -85,7 +85,7 @@ func (t tenant) Pack(ctx context.Context, at cluster.Place, seize cluster.Seize)
 	}
 	// Should this node die, the one that takes its slot must not give out these IDs again.
 	t.store.Append(&store.Changes{LastID: t.accounts.ids.Last()})
-	packed.Data, packed.Letters = pack(c), c.letters
+	packed.Data, packed.Letters = cluster.Pack(c), c.letters
 	if c.Room != nil {
 		packed.Players = len(c.Accounts)
 	}

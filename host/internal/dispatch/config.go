@@ -72,8 +72,11 @@ const (
 	maxTimerDelay = 10 * 365 * 24 * time.Hour
 )
 
+// WorkerCount is how many workers an Engine with this Config has.
+func (c Config) WorkerCount() int { return cmp.Or(c.Workers, runtime.GOMAXPROCS(0)) }
+
 func (c Config) withDefaults() Config {
-	c.Workers = cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
+	c.Workers = c.WorkerCount()
 	c.TickRate = cmp.Or(c.TickRate, 30)
 	c.Log = cmp.Or(c.Log, slog.Default())
 	if c.Now == nil {

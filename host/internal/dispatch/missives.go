@@ -2,10 +2,8 @@ package dispatch
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -32,15 +30,6 @@ type missive struct {
 	Ticket cluster.Ticket `msgpack:",omitempty"`
 }
 
-// pack takes only plain types, which always encode.
-func pack(value any) []byte {
-	data, err := msgpack.Marshal(value)
-	if err != nil {
-		panic(err)
-	}
-	return data
-}
-
 func (t tenant) Receive(at cluster.Hold, data []byte) {
 	e, place := t.Engine, at.Place()
 	if len(data) == 0 {
@@ -65,7 +54,7 @@ func (t tenant) Receive(at cluster.Hold, data []byte) {
 			for i, answer := range answers {
 				packed[i] = packAnswer(answer)
 			}
-			e.cluster.Answer(m.Ticket, pack(packed), err)
+			e.cluster.Answer(m.Ticket, cluster.Pack(packed), err)
 		})
 	default:
 		err = errors.New("it is of a kind that only a newer version knows")
@@ -89,7 +78,7 @@ func (e *Engine) expecting(item *cluster.Item, wait time.Duration, done func([]b
 	item.Encode = func() []byte {
 		m := encode(ticket)
 		m.Ticket, loss = ticket, cluster.ErrNoAnswer
-		return pack(m)
+		return cluster.Pack(m)
 	}
 	item.Lost = func() { e.cluster.Answer(ticket, nil, loss) }
 	return item
@@ -99,7 +88,7 @@ func (e *Engine) choreItem(name string, c chore, done func(error)) *cluster.Item
 	item := &cluster.Item{To: cluster.Place{Account: name}, IfOwned: done == nil && c.Kind != choreStrike}
 	item.Here = func(cluster.Hold) { e.doChore(name, c, done) }
 	if done == nil {
-		item.Encode = func() []byte { return pack(missive{Chore: &c}) }
+		item.Encode = func() []byte { return cluster.Pack(missive{Chore: &c}) }
 		return item
 	}
 	return e.expecting(item, answerWait, func(_ []byte, err error) { done(err) }, func(cluster.Ticket) missive { return missive{Chore: &c} })
@@ -129,38 +118,6 @@ func (v farValue) unpack(types *registry.Registry) (*registry.Type, []byte, erro
 	return typ, registry.Adapt(nil, widest.Body, typ.Body, data), nil
 }
 
-type farAnswer struct {
-	Reply    *farValue     `msgpack:",omitempty"`
-	Refused  *RefusedError `msgpack:",omitempty"`
-	Invalid  string        `msgpack:",omitempty"`
-	Repeated bool          `msgpack:",omitempty"`
-}
-
-func packAnswer(answer Answer) farAnswer {
-	far := farAnswer{Refused: answer.Refused, Repeated: answer.Repeated}
-	if answer.Type != nil {
-		far.Reply = new(packValue(answer.Type, answer.Data))
-	}
-	if answer.Invalid != nil {
-		far.Invalid = answer.Invalid.Error()
-	}
-	return far
-}
-
-func (far farAnswer) unpack(types *registry.Registry) Answer {
-	answer := Answer{Refused: far.Refused, Repeated: far.Repeated}
-	if far.Invalid != "" {
-		answer.Invalid = errors.New(far.Invalid)
-	}
-	if far.Reply != nil {
-		var err error
-		if answer.Type, answer.Data, err = far.Reply.unpack(types); err != nil {
-			answer.Refused = &RefusedError{Reason: Failed, Text: "it ran on another node, whose reply cannot be read here: " + err.Error()}
-		}
-	}
-	return answer
-}
-
 // farOutput is a message for the client of an account that another node has.
 type farOutput struct {
 	Value         farValue
@@ -177,7 +134,7 @@ func (e *Engine) outputItem(out posted, from address) *cluster.Item {
 	}
 	r := out.Receipt
 	if r == nil {
-		item.Encode = func() []byte { return pack(encode()) }
+		item.Encode = func() []byte { return cluster.Pack(encode()) }
 		return item
 	}
 	return e.expecting(item, receiptWait, func(answer []byte, err error) {
@@ -214,87 +171,10 @@ func (e *Engine) receiveOutput(account string, far *farOutput, ticket cluster.Ti
 		out.Tracking.tag = far.Tag
 		out.Receipt = &Receipt{key: sendKey{far.Sender, far.Tag}, account: account, report: func(typ abi.TypeID, data []byte) {
 			e.abroad.takeReceipt(ticket)
-			e.cluster.Answer(ticket, pack(farValue{typ, data}), nil)
+			e.cluster.Answer(ticket, cluster.Pack(farValue{typ, data}), nil)
 		}}
 		e.abroad.keepReceipt(ticket, out.Receipt)
 	}
 	e.postOutput(out)
 	return nil
-}
-
-// emitAcross sends each room's or account's orders to its node together. That
-// node looks their keys up, so a key that is sent to two nodes at once runs once.
-func (e *Engine) emitAcross(ctx context.Context, orders []Order) ([]Answer, error) {
-	type batch struct {
-		orders []Order
-		places []int
-	}
-	batches, firstWith := map[cluster.Place]*batch{}, map[string]Order{}
-	for i, order := range orders {
-		if first, repeated := firstWith[order.Key]; repeated {
-			order.Room, order.Account = first.Room, first.Account
-		} else if order.Key != "" {
-			firstWith[order.Key] = order
-		}
-		to := cluster.Place{Account: order.Account}
-		if order.Account == "" {
-			to.Room = cmp.Or(order.Room, MainRoom)
-		}
-		// Any node can say what is wrong with a name.
-		if CheckName("", to.Room+to.Account) != nil {
-			to = cluster.Place{Room: MainRoom}
-		}
-		if batches[to] == nil {
-			batches[to] = new(batch)
-		}
-		b := batches[to]
-		b.orders, b.places = append(b.orders, order), append(b.places, i)
-	}
-
-	answers, done := make([]Answer, len(orders)), make(chan struct{})
-	var mu sync.Mutex
-	var failure error
-	left := len(batches)
-	for to, b := range batches {
-		settle := func(some []Answer, err error) {
-			mu.Lock()
-			defer mu.Unlock()
-			for i, answer := range some[:min(len(some), len(b.places))] {
-				answers[b.places[i]] = answer
-			}
-			if failure, left = cmp.Or(failure, err), left-1; left == 0 {
-				close(done)
-			}
-		}
-		item := &cluster.Item{To: to, Here: func(at cluster.Hold) { e.takeOrders(at, b.orders, settle) }}
-		for _, order := range b.orders {
-			item.Size += len(order.Data)
-		}
-		e.cluster.Send(e.expecting(item, answerWait, func(data []byte, err error) {
-			var far []farAnswer
-			if err == nil {
-				err = msgpack.Unmarshal(data, &far)
-			}
-			some := make([]Answer, len(far))
-			for i := range far {
-				some[i] = far[i].unpack(e.Build().Types)
-			}
-			settle(some, err)
-		}, func(cluster.Ticket) missive { return missive{Orders: b.orders} }))
-	}
-	if len(batches) > 0 {
-		if err := e.await(ctx, done); err != nil {
-			return nil, err
-		}
-	}
-	if failure != nil {
-		return nil, fmt.Errorf("some of the messages may have run: %w", failure)
-	}
-	return answers, nil
-}
-
-func (e *Engine) takeOrders(at cluster.Hold, orders []Order, done func([]Answer, error)) {
-	hold := at.Keep()
-	// It ends with the engine at the latest.
-	go func() { done(e.emitHere(e.ctx, orders, hold.Release)) }()
 }

@@ -45,8 +45,8 @@ const (
 	typeSize = 4
 )
 
-// ErrMalformed is the error for a frame that breaks the format.
-var ErrMalformed = errors.New("a frame is malformed or cut short")
+// errMalformed is the error for a frame that breaks the format.
+var errMalformed = errors.New("a frame is malformed or cut short")
 
 // Frame is one unit of the protocol. Its Kind says whether it has a Tag and a Type.
 type Frame struct {
@@ -100,16 +100,16 @@ func (f Frame) AppendPrefixes(b []byte) []byte {
 // know is all body.
 func Parse(b []byte) (f Frame, _ error) {
 	if b = f.readPrefixes(b); len(b) == 0 || Kind(b[0]) >= prefixMark && Kind(b[0]) <= prefixKey {
-		return Frame{}, ErrMalformed
+		return Frame{}, errMalformed
 	}
 	if f.Kind, b = Kind(b[0]), b[1:]; f.Kind.hasTag() {
 		if f.Tag, b = readNumber(b, MaxTag); f.Tag == 0 {
-			return Frame{}, ErrMalformed
+			return Frame{}, errMalformed
 		}
 	}
 	if f.Kind.hasType() {
 		if len(b) < typeSize {
-			return Frame{}, ErrMalformed
+			return Frame{}, errMalformed
 		}
 		f.Type, b = abi.TypeID(binary.BigEndian.Uint32(b)), b[typeSize:]
 	}
@@ -158,7 +158,7 @@ func readFields(b []byte, fields ...*string) ([]byte, error) {
 	for _, field := range fields {
 		length, size := binary.Uvarint(b)
 		if size <= 0 || length > uint64(len(b)-size) {
-			return nil, ErrMalformed
+			return nil, errMalformed
 		}
 		*field, b = string(b[size:][:length]), b[size:][length:]
 	}

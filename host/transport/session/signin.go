@@ -51,7 +51,7 @@ func (s SignIn) Append(b []byte) []byte {
 // ParseSignIn reads the body of a frame. It ignores what follows the fields that it knows.
 func ParseSignIn(body []byte) (s SignIn, err error) {
 	if len(body) == 0 {
-		return s, ErrMalformed
+		return s, errMalformed
 	}
 	if body[0] != Version {
 		return s, fmt.Errorf("the client speaks session version %d and the server version %d: %w", body[0], Version, ErrVersion)
