@@ -127,3 +127,26 @@ func BenchmarkQuery(b *testing.B) {
 		}
 	})
 }
+
+// BenchmarkLoadAmongClasses signs in where many plugins have a persistent class each,
+// as an account that has an object of none of them, of one, or of all.
+func BenchmarkLoadAmongClasses(b *testing.B) {
+	benchBoth(b, func(b *testing.B, r *rig) {
+		const classes = 50
+		r.migrate(wallet + manyClasses(classes, "account"))
+		for _, held := range []int{0, 1, classes} {
+			space := Space{Account: fmt.Sprint("player", held)}
+			for i := range held {
+				r.put(r.row(fmt.Sprint("Of_account", i), space, uint64(held*classes+i), ``))
+			}
+			r.wait()
+			b.Run(fmt.Sprint(held), func(b *testing.B) {
+				for b.Loop() {
+					if rows, _, err := r.Load(b.Context(), space); err != nil || len(rows) != held {
+						b.Fatal(rows, err)
+					}
+				}
+			})
+		}
+	})
+}

@@ -49,6 +49,8 @@ type catalog struct {
 	// tables is in order of class ID.
 	tables []*table
 	byID   map[abi.TypeID]*table
+	// ofRooms and ofAccounts divide the tables between them.
+	ofRooms, ofAccounts []census
 }
 
 // table is where a class is kept. Names in SQL never change once they are given.
@@ -169,6 +171,7 @@ func (c *catalog) finish() (err error) {
 	for _, t := range c.tables {
 		t.sql = c.compose(t)
 	}
+	c.ofRooms, c.ofAccounts = censusesOf(c.tables, false), censusesOf(c.tables, true)
 	return nil
 }
 

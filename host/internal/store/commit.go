@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -16,6 +17,7 @@ const (
 var (
 	errFull    = errors.New("the database is too far behind to take more changes")
 	errStalled = errors.New("the database is not storing changes")
+	errSlow    = errors.New("a commit is taking too long")
 )
 
 // run is the goroutine that commits.
@@ -56,7 +58,7 @@ func (s *Store) commit(script *script, b *batch) {
 		s.update(func(q *backlog) {
 			if !over {
 				q.stalled = true
-				s.log.Error("the database is not storing changes; persistent writes are refused until it does", "store", s.db.name, "error", q.failure)
+				s.log.Error("the database is not storing changes; persistent writes are refused until it does", "store", s.db.name, "error", cmp.Or(q.failure, errSlow))
 			}
 		})
 	})

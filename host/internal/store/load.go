@@ -138,10 +138,11 @@ func (s *Store) OperatorKeys(ctx context.Context, names []string) (map[string][]
 
 func (r snapshot) space(c *catalog, space Space) (all []Row, err error) {
 	name := toText(space.name())
-	for _, t := range c.tables {
-		if t.layout.PerAccount != (space.Account != "") {
-			continue
-		}
+	tables, err := r.occupied(c, space)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range tables {
 		rows, err := r.rows(t, "WHERE "+t.space+" = ?", []any{name}, nil)
 		if err != nil {
 			return nil, err

@@ -39,7 +39,7 @@ const (
 func openSQLite(path string, readOnly bool) (*database, error) {
 	db := &database{dialect: sqliteDialect, name: path}
 	db.claim = func(context.Context, *sql.Conn, time.Duration) (session, error) {
-		return &sqliteSession{prepared: map[string]driver.Stmt{}}, nil
+		return &sqliteSession{prepared: statementCache{}}, nil
 	}
 	absolute, err := filepath.Abs(path)
 	switch {
@@ -61,7 +61,7 @@ func openSQLite(path string, readOnly bool) (*database, error) {
 	if err := errors.Join(readerErr, writerErr); err != nil {
 		return nil, db.fault(err)
 	}
-	db.connectBy(reader, writer)
+	db.connectBy(sqliteReaders{reader}, writer)
 	return db, nil
 }
 
@@ -78,7 +78,7 @@ func createPrivate(path string) error {
 // sqliteSession goes straight to the driver, since database/sql would copy
 // and check every argument.
 type sqliteSession struct {
-	prepared map[string]driver.Stmt
+	prepared statementCache
 	args     []driver.NamedValue
 }
 
@@ -111,12 +111,9 @@ func (s *sqliteSession) exec(conn driver.Conn, st statement) error {
 }
 
 func (s *sqliteSession) step(conn driver.Conn, query string) (changed int64, err error) {
-	prepared := s.prepared[query]
-	if prepared == nil {
-		if prepared, err = conn.Prepare(query); err != nil {
-			return 0, err
-		}
-		s.prepared[query] = prepared
+	prepared, err := s.prepared.get(conn, query)
+	if err != nil {
+		return 0, err
 	}
 	// A context that can end would cost a goroutine for each statement.
 	result, err := prepared.(driver.StmtExecContext).ExecContext(context.Background(), s.args)
@@ -126,11 +123,7 @@ func (s *sqliteSession) step(conn driver.Conn, query string) (changed int64, err
 	return result.RowsAffected()
 }
 
-func (s *sqliteSession) close() {
-	for _, prepared := range s.prepared {
-		_ = prepared.Close() // It repeats the error of the statement's last run.
-	}
-}
+func (s *sqliteSession) close() { s.prepared.empty() }
 
 // Backup writes a consistent copy of a SQLite store, which may be in use, to a
 // new file that only its owner can read.
