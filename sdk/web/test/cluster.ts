@@ -5,8 +5,8 @@ import { ask, fails, same, sleep, until } from "./check.js";
 import * as zoo from "./gen/zoo.js";
 import { clients } from "./play.js";
 
-/** Outlasts a brief token, and the time in which a node hears of another. */
-const SETTLE_MS = 3000;
+/** The one outlasts a brief token, and the other the time in which a node hears of another. */
+const [EXPIRY_MS, ROSTER_MS] = [3000, 1500];
 
 interface Player {
   client: Client;
@@ -34,11 +34,12 @@ async function join(address: string, options: ConnectOptions): Promise<Player> {
 async function start(options: ConnectOptions = {}, token = "token") {
   const first = await ask("add");
   const ann = await join(first, { token: await ask(token, "ann"), room: "one", ...options });
+  const expired = token === "token" ? undefined : sleep(EXPIRY_MS);
   const second = await ask("add");
   const bob = await join(second, { token: await ask("token", "bob"), room: "two" });
   await ann.client.call(zoo.Adopt, { name: "ant" });
   await bob.client.call(zoo.Adopt, { name: "bee" });
-  await Promise.all([ann.wasTold("add ant"), bob.wasTold("add bee"), sleep(token === "token" ? SETTLE_MS / 2 : SETTLE_MS)]);
+  await Promise.all([ann.wasTold("add ant"), bob.wasTold("add bee"), expired]);
   same([await nodeOf(ann), await nodeOf(bob)], ["n1", "n2"]);
   return { first, second, ann, bob };
 }
@@ -135,6 +136,7 @@ export async function inAClusterClientsOutliveTheirNode(): Promise<void> {
 
 export async function inAClusterANodeThatStopsLosesNoClient(): Promise<void> {
   const { ann } = await start();
+  await sleep(ROSTER_MS);
   await ask("stop");
   await ann.wasTold("link false", "remove ant", "move one", "link true");
   same(await nodeOf(ann), "n2");
