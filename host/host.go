@@ -1,5 +1,7 @@
 // Package host is a Thwonk server inside a Go program. It only wires the parts
-// together: transport, registry, dispatch, sandbox, loader and store.
+// together: gateway, dispatch, sandbox, loader, store, cluster and admin.
+// docs/design.md follows a message through them. It imports no plugin, and of
+// the SDK only sdk/web, to serve it.
 //
 //	server, err := host.New(host.Config{Plugins: "plugins", Data: "data", Listen: ":7777"})
 //	if err != nil {
@@ -192,6 +194,7 @@ func (h *Host) loadPlugins() error {
 	}
 	// Closing the sandbox closes every module that the loader compiled.
 	h.onClose(box.Close)
+	defer box.PutOffTrimming()()
 	engine, err := h.engineConfig()
 	if err != nil {
 		return err

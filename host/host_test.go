@@ -1,7 +1,6 @@
 package host_test
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,6 +20,7 @@ import (
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host"
 	"github.com/thwonk-host/thwonk/host/internal/wasmtest"
+	"github.com/thwonk-host/thwonk/internal/logtest"
 	"github.com/thwonk-host/thwonk/sdk/client"
 )
 
@@ -33,14 +33,13 @@ type server struct {
 	*host.Host
 	config host.Config
 
-	mu  sync.Mutex
-	log bytes.Buffer
+	log logtest.Buffer
 }
 
 // serve starts a server with one plugin, built from a folder of this module.
 func serve(t testing.TB, config host.Config, pkg string) *server {
 	s := &server{TB: t}
-	config.Plugins, config.Listen, config.Log = t.TempDir(), ":0", slog.New(slog.NewTextHandler(s, nil))
+	config.Plugins, config.Listen, config.Log = t.TempDir(), ":0", slog.New(slog.NewTextHandler(&s.log, nil))
 	s.config = config
 	s.replace(wasmtest.Build(t, pkg))
 	var err error
@@ -50,22 +49,9 @@ func serve(t testing.TB, config host.Config, pkg string) *server {
 	return s
 }
 
-func (s *server) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.log.Write(p)
-}
-
 func (s *server) wantLog(parts ...string) {
 	s.Helper()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, part := range parts {
-		if !strings.Contains(s.log.String(), part) {
-			s.Errorf("the log lacks %q:\n%s", part, &s.log)
-		}
-	}
-	s.log.Reset()
+	s.log.Want(s, parts...)
 }
 
 func (s *server) must(err error) {

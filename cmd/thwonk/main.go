@@ -1,4 +1,6 @@
-// Command thwonk serves games, and builds and checks their plugins.
+// Command thwonk serves, operates and joins games, and makes, builds and checks
+// their plugins. It owns the flags, the settings and the terminal, and leaves
+// the work to packages host, sdk/gen and sdk/client.
 package main
 
 import (

@@ -5,7 +5,7 @@
 // The functions on values append to dst and allocate only to grow it. They may
 // use its spare capacity as scratch space.
 //
-// It imports abi, spelling and no other package of this module.
+// It imports abi, spelling and userfile.
 package registry
 
 import (

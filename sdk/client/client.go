@@ -15,7 +15,7 @@
 // Everything is safe for concurrent use. Handlers run one at a time, in order
 // of arrival, on a goroutine of the client's, and may call anything.
 //
-// It imports abi, registry, replication, sdk/plugin and the transport's packages.
+// It imports abi, registry, replication, sdk/plugin, userfile and the transport's packages.
 package client
 
 import (

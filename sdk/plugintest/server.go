@@ -9,7 +9,7 @@
 // The server is the thwonk binary, found in $THWONK or on PATH. Use a Server from
 // one goroutine. docs/testing.md is the manual.
 //
-// The package imports abi, plugin and the standard library only.
+// The package imports abi, abi/testwire, plugin and the standard library only.
 package plugintest
 
 import (

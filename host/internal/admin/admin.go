@@ -1,7 +1,7 @@
 // Package admin serves the operator's address: the HTTP API that docs/admin.md
 // describes, the console, metrics and profiles.
 //
-// It imports abi, cluster, console, dispatch, gateway, loader, registry, transport and lines.
+// It imports abi, cluster, console, dispatch, gateway, loader, registry, transport, lines and userfile.
 package admin
 
 import (

@@ -80,8 +80,6 @@ func (s *server) write(files ...string) {
 }
 
 func (s *server) logged(text string) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	return strings.Count(s.log.String(), text)
 }
 

@@ -1,13 +1,11 @@
 package admin_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"io"
 	"log/slog"
 	"net/http"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -15,6 +13,7 @@ import (
 
 	"github.com/thwonk-host/thwonk/host"
 	"github.com/thwonk-host/thwonk/host/internal/wasmtest"
+	"github.com/thwonk-host/thwonk/internal/logtest"
 	"github.com/thwonk-host/thwonk/sdk/client"
 )
 
@@ -27,8 +26,7 @@ type server struct {
 	*host.Host
 	config host.Config
 
-	mu  sync.Mutex
-	log bytes.Buffer
+	log logtest.Buffer
 }
 
 func serve(t testing.TB, config host.Config) *server {
@@ -42,7 +40,7 @@ func prepare(t testing.TB, config host.Config) *server {
 	s.config.Plugins, s.config.Data, s.config.Listen, s.config.Admin = t.TempDir(), t.TempDir(), ":0", ":0"
 	// A loaded machine must not make a fault.
 	s.config.Limits.DeadlineMS, s.config.Limits.StartDeadlineMS = 60_000, 600_000
-	s.config.Log = slog.New(slog.NewTextHandler(s, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	s.config.Log = slog.New(slog.NewTextHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	return s
 }
 
@@ -61,12 +59,6 @@ func (s *server) start() {
 	s.Host, err = host.New(s.config)
 	s.must(err)
 	s.Cleanup(s.Close)
-}
-
-func (s *server) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.log.Write(p)
 }
 
 func (s *server) must(err error) {

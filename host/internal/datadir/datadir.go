@@ -1,7 +1,7 @@
 // Package datadir owns a server's data folder: its lock, its secrets and the
 // way that files in it are written.
 //
-// It imports no other package of this module.
+// It imports userfile.
 package datadir
 
 import (

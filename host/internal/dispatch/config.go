@@ -3,7 +3,8 @@
 // players through Client, so it knows neither Wasm nor the network.
 //
 // To follow a message, read player.go, cascade.go, phases.go, call.go,
-// effects.go and commit.go in that order.
+// effects.go and commit.go in that order. Its output leaves by outbox.go, and mail
+// for elsewhere by parcel.go. What a cluster adds starts in tenant.go.
 //
 // It imports abi, registry, replication, cluster, fetch, histogram, intmap, recording, store and world.
 package dispatch

@@ -1,7 +1,6 @@
 package dispatch_test
 
 import (
-	"bytes"
 	"log/slog"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/internal/fixtures/game"
 	"github.com/thwonk-host/thwonk/host/registry"
+	"github.com/thwonk-host/thwonk/internal/logtest"
 	"github.com/thwonk-host/thwonk/sdk/plugin"
 )
 
@@ -23,9 +23,9 @@ type rig struct {
 	engine  *dispatch.Engine
 	order   []string
 	plugins map[abi.Program]*dispatch.Plugin
+	log     logtest.Buffer
 
 	mu    sync.Mutex
-	log   bytes.Buffer
 	trace []string
 }
 
@@ -33,7 +33,7 @@ func run(t *testing.T, config dispatch.Config, test func(r *rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t, plugins: map[abi.Program]*dispatch.Plugin{}}
-		config.Log = slog.New(slog.NewTextHandler(r, nil))
+		config.Log = slog.New(slog.NewTextHandler(&r.log, nil))
 		config.Workers = 2
 		var err error
 		if r.engine, err = dispatch.New(config); err != nil {
@@ -44,23 +44,10 @@ func run(t *testing.T, config dispatch.Config, test func(r *rig)) {
 	})
 }
 
-func (r *rig) Write(p []byte) (int, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.log.Write(p)
-}
-
 func (r *rig) wantLog(parts ...string) {
 	r.Helper()
 	synctest.Wait()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, part := range parts {
-		if !strings.Contains(r.log.String(), part) {
-			r.Errorf("the log lacks %q:\n%s", part, &r.log)
-		}
-	}
-	r.log.Reset()
+	r.log.Want(r, parts...)
 }
 
 // note records that something happened, whether or not it commits.

@@ -1,13 +1,11 @@
 package gateway_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -21,6 +19,7 @@ import (
 	"github.com/thwonk-host/thwonk/host/transport/netsim"
 	"github.com/thwonk-host/thwonk/host/transport/session"
 	"github.com/thwonk-host/thwonk/host/transport/udp"
+	"github.com/thwonk-host/thwonk/internal/logtest"
 	"github.com/thwonk-host/thwonk/sdk/client"
 	"github.com/thwonk-host/thwonk/sdk/plugin"
 )
@@ -42,26 +41,9 @@ type rig struct {
 	engine  *dispatch.Engine
 	gateway *gateway.Gateway
 	url     string
-	log     lockedBuffer
+	log     logtest.Buffer
 	// notes is what the plugins have seen.
 	notes chan string
-}
-
-type lockedBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *lockedBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
 }
 
 func start(t testing.TB, config gateway.Config) *rig { return startWith(t, config, dispatch.Limits{}) }

@@ -11,13 +11,14 @@ import (
 	"github.com/thwonk-host/thwonk/host/transport"
 	"github.com/thwonk-host/thwonk/host/transport/session"
 	"github.com/thwonk-host/thwonk/host/transport/udp"
+	"github.com/thwonk-host/thwonk/internal/logtest"
 )
 
 // relay stands between one client and the server.
 type relay struct {
 	cut atomic.Bool
 	// carried has every packet that passed.
-	carried lockedBuffer
+	carried logtest.Buffer
 }
 
 // relayed runs dial, which is to connect one client, through a new relay.

@@ -20,7 +20,7 @@ import (
 
 // join makes the folder a node's. Nothing watches it, so a test calls Refresh.
 func (f *folder) join(storeURL, natsURL string) error {
-	log := slog.New(slog.NewTextHandler(f, nil))
+	log := slog.New(slog.NewTextHandler(&f.log, nil))
 	shared, err := store.Open(store.Config{URL: storeURL, Shared: true})
 	f.must(err)
 	f.Cleanup(func() { f.must(shared.Close(context.Background())) })
@@ -58,7 +58,7 @@ func TestAClusterRunsOnlyWhatANewNodeCouldStart(t *testing.T) {
 			got = append(got, strings.TrimSpace(s.File+" "+s.Name+" "+s.Version))
 		}
 		if strings.Join(got, "; ") != want {
-			t.Fatalf("the other node runs %q, want %q\n%s", got, want, one.logged())
+			t.Fatalf("the other node runs %q, want %q\n%s", got, want, one.log.String())
 		}
 	}
 	one.write("a.wasm", wasm("a", "1", hit, "b.Hit"))

@@ -3,7 +3,7 @@
 // On a node of a cluster it keeps them in step with the cluster's set instead;
 // fleet.go says how.
 //
-// It imports abi, registry, cluster, datadir, dispatch, sandbox and store.
+// It imports abi, registry, cluster, datadir, dispatch, sandbox, store, tomlfile and userfile.
 package loader
 
 import (

@@ -1,7 +1,6 @@
 package loader
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
@@ -19,6 +18,7 @@ import (
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
 	"github.com/thwonk-host/thwonk/host/internal/sandbox"
 	asm "github.com/thwonk-host/thwonk/host/internal/sandbox/asmtest"
+	"github.com/thwonk-host/thwonk/internal/logtest"
 )
 
 // wasm is a plugin that describes itself and does nothing else.
@@ -51,8 +51,7 @@ type folder struct {
 	loader        *Loader
 	stop          func()
 
-	mu  sync.Mutex
-	log bytes.Buffer
+	log logtest.Buffer
 }
 
 func newFolder(t *testing.T) *folder {
@@ -60,18 +59,6 @@ func newFolder(t *testing.T) *folder {
 	f.must(os.Mkdir(f.dir, 0o755))
 	t.Cleanup(func() { f.stop() })
 	return f
-}
-
-func (f *folder) Write(p []byte) (int, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.log.Write(p)
-}
-
-func (f *folder) logged() string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.log.String()
 }
 
 func (f *folder) must(err error) {
@@ -91,7 +78,7 @@ func (f *folder) write(name string, content []byte) {
 // start loads the folder, as a new server would.
 func (f *folder) start() (err error) {
 	f.stop()
-	log := slog.New(slog.NewTextHandler(f, nil))
+	log := slog.New(slog.NewTextHandler(&f.log, nil))
 	box, err := sandbox.New(sandbox.Limits{}, "", log)
 	f.must(err)
 	engine, err := dispatch.New(dispatch.Config{Workers: 2, Log: log})
@@ -122,7 +109,7 @@ func (f *folder) await(state string) {
 	f.Helper()
 	for deadline := time.Now().Add(time.Minute); f.state() != state; time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			f.Fatalf("the state is %q, want %q\n%s", f.state(), state, f.logged())
+			f.Fatalf("the state is %q, want %q\n%s", f.state(), state, f.log.String())
 		}
 	}
 }
@@ -131,11 +118,11 @@ func (f *folder) await(state string) {
 func (f *folder) want(state string, logged ...string) {
 	f.Helper()
 	if f.loader.refresh(nil); f.state() != state {
-		f.Fatalf("the state is %q, want %q\n%s", f.state(), state, f.logged())
+		f.Fatalf("the state is %q, want %q\n%s", f.state(), state, f.log.String())
 	}
 	for _, part := range logged {
-		if !strings.Contains(f.logged(), part) {
-			f.Fatalf("the log lacks %q:\n%s", part, f.logged())
+		if !strings.Contains(f.log.String(), part) {
+			f.Fatalf("the log lacks %q:\n%s", part, f.log.String())
 		}
 	}
 }
@@ -181,7 +168,7 @@ func TestEveryWayOfReplacingAFileIsOneReload(t *testing.T) {
 			f.watch((*Loader).Watch)
 			replace(f)
 			f.await("a.wasm 2 running")
-			if log := f.logged(); strings.Count(log, "reloaded") != 1 || strings.Contains(log, "unloaded") {
+			if log := f.log.String(); strings.Count(log, "reloaded") != 1 || strings.Contains(log, "unloaded") {
 				t.Errorf("want one reload and no unload:\n%s", log)
 			}
 			f.write("b.wasm", wasm("b", "1", ""))
@@ -245,9 +232,9 @@ func TestBadBuildsLeaveTheOldVersionRunning(t *testing.T) {
 	f.want("a.wasm 3 running")
 	f.write("a.wasm", wasm("a", "1", hit))
 	f.want("a.wasm 1 running")
-	reloads := strings.Count(f.logged(), "reloaded")
+	reloads := strings.Count(f.log.String(), "reloaded")
 	f.write("a.wasm", wasm("a", "1", hit))
-	if f.want("a.wasm 1 running"); strings.Count(f.logged(), "reloaded") != reloads {
+	if f.want("a.wasm 1 running"); strings.Count(f.log.String(), "reloaded") != reloads {
 		t.Error("the same content was loaded again")
 	}
 }
@@ -330,7 +317,7 @@ func TestMemoryLevelsOffOverFiveHundredLoads(t *testing.T) {
 			f.remove("a.wasm")
 			f.want("")
 		}
-		f.log = bytes.Buffer{}
+		f.log.Take()
 		runtime.GC()
 		runtime.GC()
 		var stats runtime.MemStats

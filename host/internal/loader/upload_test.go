@@ -71,8 +71,8 @@ func TestARollbackOutlastsScansAndRestarts(t *testing.T) {
 	f.must(f.loader.RollBack("game.wasm"))
 	f.wantFiles("game.wasm", one)
 	f.want("game.wasm 1 running")
-	if n := strings.Count(f.logged(), "plugin reloaded"); n != 2 {
-		t.Errorf("there were %d reloads:\n%s", n, f.logged())
+	if n := strings.Count(f.log.String(), "plugin reloaded"); n != 2 {
+		t.Errorf("there were %d reloads:\n%s", n, f.log.String())
 	}
 	f.must(f.start())
 	f.want("game.wasm 1 running")

@@ -2,7 +2,7 @@
 // SQLite or PostgreSQL. It owns the tables, their migrations and the one
 // goroutine that commits to them. docs/storage-format.md describes the tables.
 //
-// It imports abi and registry and no other package of this module.
+// It imports abi, registry and localhost.
 package store
 
 import (

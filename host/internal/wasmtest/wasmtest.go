@@ -1,4 +1,4 @@
-// Package wasmtest builds this module's plugins for tests.
+// Package wasmtest builds this module's plugins for tests. It imports sdk/gen.
 package wasmtest
 
 import (

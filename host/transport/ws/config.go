@@ -2,8 +2,8 @@
 // pages beside them. It owns the TCP listener, its TLS, and two goroutines for
 // each WebSocket; the goroutines that run hubs are the caller's.
 //
-// It may import transport, transport/netsim, transport/udp (for its clock) and
-// internal/localhost, and nothing else of this project.
+// It may import transport, transport/netsim, transport/udp (for its clock),
+// localhost and userfile, and nothing else of this project.
 package ws
 
 import (

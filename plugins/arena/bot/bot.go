@@ -1,7 +1,7 @@
 // Package bot plays the arena as a client: it hunts the nearest fighter, leads
 // its shots, circles, goes round pillars and fetches pickups.
 //
-// It imports arenatypes and sdk/client.
+// It imports arenatypes, plane and sdk/client.
 package bot
 
 import (
