@@ -42,7 +42,7 @@ func withModule(path string, limits Limits, use func(*sandbox.Module) error) err
 	if err != nil {
 		return err
 	}
-	box, err := sandbox.New(limits.sandbox(), "", slog.New(slog.DiscardHandler))
+	box, err := toolSandbox(limits, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -35,10 +34,7 @@ type rehearsal struct {
 // ServeTest is the server's side of package plugintest. parse reads the text of a
 // thwonk.toml. It returns when in ends.
 func ServeTest(in io.Reader, out io.Writer, parse func(text string) (Config, error)) error {
-	r := &rehearsal{conn: testwire.NewConn(in, out), parse: parse, actors: map[string]*actor{}}
-	if dir, err := os.UserCacheDir(); err == nil {
-		r.cache = filepath.Join(dir, "thwonk")
-	}
+	r := &rehearsal{conn: testwire.NewConn(in, out), parse: parse, cache: userCache(), actors: map[string]*actor{}}
 	return errors.Join(r.conn.Serve(r.step), r.stop())
 }
 

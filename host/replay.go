@@ -136,7 +136,7 @@ func (r *replay) start(header *recording.Header) (err error) {
 	if err != nil {
 		return err
 	}
-	if r.box, err = sandbox.New(c.Limits.sandbox(), "", c.Log); err != nil {
+	if r.box, err = toolSandbox(c.Limits, c.Log); err != nil {
 		return err
 	}
 	r.player = dispatch.NewReplayer(engine, types)

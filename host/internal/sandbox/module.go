@@ -15,6 +15,8 @@ type Module struct {
 	code     wazero.CompiledModule
 	manifest *abi.Manifest
 	log      *pluginLog
+	// cacheFile is where the disk cache has the code, if that is known.
+	cacheFile string
 	// settings is nil until Configure.
 	settings []byte
 	// initialBytes is the size at which memory starts.

@@ -36,7 +36,7 @@ type Limits struct {
 	// LogBytesPerSecond bounds what all of a plugin's instances together write
 	// to the log. The default is 16 KiB.
 	LogBytesPerSecond int
-	// CacheBytes bounds the disk cache. The default is 256 MiB.
+	// CacheBytes bounds the disk cache, unless the code in use is more. The default is 256 MiB.
 	CacheBytes int
 }
 
@@ -78,6 +78,7 @@ type Sandbox struct {
 	// compiling admits one compilation, which uses several cores. It also keeps
 	// wazero from sharing code that it is still reading from the cache.
 	compiling sync.Mutex
+	trimLater bool
 
 	mu sync.Mutex
 	// modules holds those whose code is still in use.
@@ -138,28 +139,16 @@ func (s *Sandbox) compile(metered []byte) (*Module, error) {
 	// With a single worker wazero would not look at the context.
 	ctx = experimental.WithCompilationWorkers(ctx, max(2, min(runtime.GOMAXPROCS(0), maxCompilers)))
 
-	code, err := s.runtime.CompileModule(ctx, metered)
-	if s.cache != nil {
-		keep := s.limits.CacheBytes
-		if isCacheFault(err) {
-			s.log.Warn("emptying the plugin cache", "cause", err)
-			keep = 0
-		}
-		if err := s.cache.trim(keep); err != nil {
-			s.log.Warn("cannot trim the plugin cache", "cause", err)
-		}
-		if keep == 0 {
-			code, err = s.runtime.CompileModule(ctx, metered)
-		}
-	}
+	code, file, err := s.compileCached(ctx, metered)
 	if err != nil {
 		return nil, fmt.Errorf("the module does not compile: %s", printable(err.Error(), maxLineBytes))
 	}
-	m := &Module{sandbox: s, code: code, users: 1, log: newPluginLog(s.log, s.limits.LogBytesPerSecond)}
+	m := &Module{sandbox: s, code: code, cacheFile: file, users: 1, log: newPluginLog(s.log, s.limits.LogBytesPerSecond)}
 	m.initialBytes = uint64(code.ExportedMemories()[abi.ExportMemory].Min()) * pageBytes
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.modules[m] = struct{}{}
+	s.mu.Unlock()
+	s.trimCache()
 	return m, nil
 }
 
