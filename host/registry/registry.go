@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/internal/spelling"
 )
 
 // Registry is an immutable snapshot of the live schemas, together with the
@@ -178,8 +179,11 @@ func (r *Registry) Suggest(name string) string {
 	if best := nearest(name, qualified); best != "" {
 		return best
 	}
-	if best := nearest(unqualified(name), short); best != "" {
-		return qualified[slices.Index(short, best)]
+	bare := unqualified(name)
+	best := nearest(bare, short)
+	// A wrong schema is one mistake already, so the rest must be nearly right.
+	if best == "" || bare != name && spelling.Distance(strings.ToLower(bare), strings.ToLower(best)) > 1 {
+		return ""
 	}
-	return ""
+	return qualified[slices.Index(short, best)]
 }

@@ -58,7 +58,7 @@ func TestSnapshots(t *testing.T) {
 		"the widest outlives it":      back.Widest(id) == n && removed.Widest(id) == n && removed.Widest(alias) == n,
 		"the widest stays put":        with(t, first, version(t, "a", `<class name="C"/>`)).Widest(id) == m,
 		"Schemas can be passed back":  with(t, second, second.Schemas()...).ByID(id) == n,
-		"suggestions":                 first.Suggest("thwonk.tikc") == "thwonk.Tick" && first.Suggest("Join") == "thwonk.Join",
+		"suggestions":                 first.Suggest("thwonk.tikc") == "thwonk.Tick" && first.Suggest("Join") == "thwonk.Join" && first.Suggest("other.Jion") == "thwonk.Join",
 		"no wild suggestions":         second.Suggest("s.Gone") == "" && first.Suggest("") == "" && first.Suggest("something.Else") == "",
 	} {
 		if !ok {
