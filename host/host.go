@@ -75,6 +75,9 @@ func New(config Config) (*Host, error) {
 		}
 	}
 	config.Log = cmp.Or(config.Log, slog.Default())
+	if config.Listen != "" || config.Web.Listen != "" {
+		preferHugePages()
+	}
 	h := &Host{config: config, closed: make(chan struct{})}
 	for _, start := range []func() error{
 		h.claimData, h.openStore, h.joinCluster, h.readTokenSecret, h.loadPlugins, h.outlastClients, h.serveClients, h.serveAdmin, h.admitNode, h.announce,

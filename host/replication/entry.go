@@ -73,6 +73,14 @@ func (v *Viewer) stream(slot uint32, group int) *stream {
 	return &v.details[slot].further[group-inlineStreams].stream
 }
 
+// fetch brings a slot into the cache. Slots go cold between ticks, and a loop that
+// does nothing else waits for many of them at once, where the real work waits for
+// one after another.
+func (v *Viewer) fetch(slot uint32) uint32 {
+	d := &v.details[slot]
+	return v.entries[slot].visible + d.version + uint32(len(d.further))
+}
+
 func (d *detail) sinceOf(group int) *uint32 {
 	if group < inlineStreams {
 		return &d.since[group]
@@ -144,10 +152,17 @@ func (v *Viewer) setVisible(slot, visible uint32) {
 	}
 }
 
-// bind gives an object a slot.
-func (v *Viewer) bind(o *object) (slot uint32) {
+// reclaim frees the slots that no packet under way can name.
+func (v *Viewer) reclaim() {
 	for v.cooling.size() > 0 && !after(v.cooling.all()[0].until, v.oldest) {
 		v.free = append(v.free, v.cooling.pop().slot)
+	}
+}
+
+// bind gives an object a slot.
+func (v *Viewer) bind(o *object) (slot uint32) {
+	if len(v.free) == 0 {
+		v.reclaim()
 	}
 	if last := len(v.free) - 1; last >= 0 {
 		slot, v.free = v.free[last], v.free[:last]
@@ -227,12 +242,20 @@ func (v *Viewer) soil(slot, groups uint32) {
 // unsent masks the visible groups whose present versions have not been sent.
 func (v *Viewer) unsent(slot uint32) (groups uint32) {
 	e := &v.entries[slot]
-	suspects := e.visible
-	if e.caughtUp {
-		suspects &= inlineGroups
+	if e.visible == 0 {
+		return 0
 	}
-	for m := suspects; m != 0; m &= m - 1 {
-		if g := bits.TrailingZeros32(m); v.stream(slot, g).sent != e.object.groups[g].version {
+	all := e.object.groups
+	for g := range min(len(all), inlineStreams) {
+		if e.streams[g].sent != all[g].version {
+			groups |= 1 << g
+		}
+	}
+	if groups &= e.visible; e.caughtUp {
+		return groups
+	}
+	for m := e.visible &^ inlineGroups; m != 0; m &= m - 1 {
+		if g := bits.TrailingZeros32(m); v.stream(slot, g).sent != all[g].version {
 			groups |= m & -m
 		}
 	}

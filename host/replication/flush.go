@@ -106,6 +106,7 @@ func (v *Viewer) hasBudgeted() bool {
 
 func (v *Viewer) flush(p *packer) {
 	v.settleAcks()
+	v.reclaim()
 	v.refill(p.now)
 	v.wakeAt = v.expireRests(p.now)
 	for v.next-v.oldest < window && (v.tokens > 0 && v.hasBudgeted() || v.urgent.any || v.promised != v.lastMark) {

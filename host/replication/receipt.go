@@ -102,6 +102,15 @@ func (v *Viewer) abandonFlight() {
 }
 
 func (v *Viewer) acked(r *Receipt) {
+	var fetched uint32
+	for _, n := range r.notes {
+		if n.group() >= inlineStreams {
+			fetched += v.fetch(n.slot())
+		} else {
+			fetched += v.entries[n.slot()].visible
+		}
+	}
+	v.scene.fetched += fetched
 	for _, n := range r.notes {
 		slot, g := n.slot(), n.group()
 		if e := &v.entries[slot]; g == headGroup {

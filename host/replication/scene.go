@@ -14,6 +14,8 @@ import (
 // a group. Rows are canonical and in the layout of registry.Widest. The scene
 // copies what it needs before it returns, and ignores an ID that it does not know.
 type Scene struct {
+	// fetched only keeps the compiler from dropping the reads of Viewer.fetch.
+	fetched uint32
 	classes *Classes
 	wake    func()
 	objects map[uint64]*object
@@ -157,6 +159,11 @@ func (s *Scene) show(o *object, row []byte) {
 	}
 	if c.room != 0 {
 		for _, v := range s.viewers {
+			if last := len(v.free) - 1; last >= 0 {
+				s.fetched += v.fetch(v.free[last])
+			}
+		}
+		for _, v := range s.viewers {
 			v.review(o, 0, 0)
 		}
 	}
@@ -169,6 +176,9 @@ func (s *Scene) hide(o *object) {
 	o.removed = true
 	for i := range o.places {
 		o.places[i].remove()
+	}
+	for _, w := range o.watchers {
+		s.fetched += s.seats[w.seat].fetch(w.slot)
 	}
 	for _, w := range slices.Backward(o.watchers) {
 		s.seats[w.seat].review(o, 0, ^uint32(0))

@@ -112,6 +112,9 @@ func (c *Conn) fillFrom(list int, packet []byte, now Time) (_ []byte, full bool)
 		o.markSent(m)
 		if m.timed() {
 			c.startInterval(m, now)
+		} else if m.once && m.large == nil {
+			// The next such message then gets a buffer that is still in the cache.
+			m.dropPayload()
 		}
 	}
 	return packet, false

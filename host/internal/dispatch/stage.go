@@ -129,23 +129,34 @@ func (r *Room) flushBy(due time.Duration) {
 
 // flushStages sends the state that is due.
 func (w *Worker) flushStages() {
-	now := replication.Time(w.engine.started.UnixNano() + int64(w.uptime))
 	w.stages = slices.DeleteFunc(w.stages, func(r *Room) bool {
 		s := r.stage
-		if s.hurried {
-			s.wait, s.hurried = max(s.wait, w.lastEpoch), false
-		}
-		if s.due <= w.uptime && s.wait <= w.released && !r.closed {
-			s.tick, s.due = w.uptime/w.tickPeriod(), never
-			if next := s.Flush(now, sendState); next <= now {
-				s.due = w.uptime
-			} else if next != replication.Never {
-				s.due = min(s.due, max(w.uptime+time.Duration(next-now), r.nextFlush()))
-			}
-		}
+		r.flushStage()
 		s.listed = s.due != never && !r.closed
 		return !s.listed
 	})
+}
+
+// flushStage reports whether the room's state was due.
+func (r *Room) flushStage() bool {
+	s, w := r.stage, r.worker
+	if s == nil || !s.listed {
+		return false
+	}
+	if s.hurried {
+		s.wait, s.hurried = max(s.wait, w.lastEpoch), false
+	}
+	if s.due > w.uptime || s.wait > w.released || r.closed {
+		return false
+	}
+	now := replication.Time(w.engine.started.UnixNano() + int64(w.uptime))
+	s.tick, s.due = w.uptime/w.tickPeriod(), never
+	if next := s.Flush(now, sendState); next <= now {
+		s.due = w.uptime
+	} else if next != replication.Never {
+		s.due = min(s.due, max(w.uptime+time.Duration(next-now), r.nextFlush()))
+	}
+	return true
 }
 
 func sendState(to *replication.Viewer, packet []byte, receipt *replication.Receipt) {

@@ -17,8 +17,11 @@ const idleSleep = time.Hour
 // before it sees to its clients.
 const timeSlice = 5 * time.Millisecond
 
+// clientsPerSend is how many clients' packets share a system call during a tick.
+const clientsPerSend = 32
+
 // Network carries the traffic of one worker's clients. The worker calls it on
-// its own goroutine, once in each pass.
+// its own goroutine, at least once in each pass.
 type Network interface {
 	// Receive submits what clients have sent.
 	Receive(now time.Time)
@@ -210,8 +213,16 @@ func (w *Worker) tick() time.Duration {
 	if step > 0 {
 		w.noteTick(step, period)
 		var buffer [32]byte
+		unsent := 0
 		for _, room := range w.rooms {
-			room.tick(route, step, buffer[:0])
+			// Sent at once, its state is still in the cache and waits for no other room.
+			if room.tick(route, step, buffer[:0]); room.flushStage() {
+				unsent += len(room.players)
+			}
+			if unsent >= clientsPerSend && w.network != nil {
+				unsent = 0
+				w.network.Flush(w.now)
+			}
 		}
 	}
 	return w.lastTick + period
