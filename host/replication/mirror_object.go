@@ -162,14 +162,6 @@ func largestGain(from, to *registry.Shape) (gain int) {
 // Visible reports whether a field holds the server's value.
 func (o *Object) Visible(field int) bool { return o.replica.source(field) != nil }
 
-// GroupOf returns the bit of Groups that a field depends on, or 0 if the server never sends it.
-func (o *Object) GroupOf(field int) uint32 {
-	if f := o.replica.sources[field]; f != nil {
-		return 1 << f.group
-	}
-	return 0
-}
-
 // Input returns the number of the last input that the server had applied when a
 // field had the value that it has here, or 0.
 func (o *Object) Input(field int) uint64 {
