@@ -54,9 +54,6 @@ func Open(t testing.TB, more ...chromedp.ExecAllocatorOption) *Page {
 	return newPage(browser, t)
 }
 
-// NewTab opens another tab in the same browser.
-func (p *Page) NewTab() *Page { return newPage(p.Context, p.t) }
-
 func newPage(parent context.Context, t testing.TB) *Page {
 	t.Helper()
 	tab, closeTab := chromedp.NewContext(parent)

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
 	"errors"
@@ -9,11 +8,11 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/thwonk-host/thwonk/internal/logtest"
 	"github.com/thwonk-host/thwonk/internal/proxytest"
 )
 
@@ -31,17 +30,6 @@ func behindProxy(t *testing.T) (r *rig, p *proxytest.Proxy, direct Config) {
 	return newRig(t, Config{URL: through}), p, direct
 }
 
-type lockedBuffer struct {
-	sync.Mutex
-	bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.Lock()
-	defer b.Unlock()
-	return b.Buffer.Write(p)
-}
-
 func (r *rig) hurry() {
 	r.limits.patience, r.limits.longestPause, r.limits.heartbeat = 200*time.Millisecond, 20*time.Millisecond, 20*time.Millisecond
 	r.limits.behindBytes, r.limits.fullBytes = 64<<10, 256<<10
@@ -49,7 +37,7 @@ func (r *rig) hurry() {
 
 // outlasts writes as a server would through some trouble, which must lose nothing.
 func (r *rig) outlasts(begin, end func(), cause string) {
-	var log lockedBuffer
+	var log logtest.Buffer
 	var wakes atomic.Int64
 	r.config.Log, r.config.Wake = slog.New(slog.NewTextHandler(&log, nil)), func() { wakes.Add(1) }
 	r.hurry()
@@ -66,8 +54,6 @@ func (r *rig) outlasts(begin, end func(), cause string) {
 	}
 	r.until("patience runs out", func() bool { return errors.Is(r.Err(), errStalled) && wakes.Load() > 0 })
 	r.until("the cause is logged", func() bool {
-		log.Lock()
-		defer log.Unlock()
 		return strings.Contains(log.String(), cause)
 	})
 	// Changes to one object take the room of one, however many there are.
