@@ -135,7 +135,7 @@ func (v *vault) bank() *plugin.Plugin {
 
 func (v *vault) start(programs ...abi.Program) {
 	var engine atomic.Pointer[dispatch.Engine]
-	log := slog.New(slog.NewTextHandler(&v.rig.log, nil))
+	log := slog.New(slog.NewTextHandler(&v.log, nil))
 	real, err := store.Open(store.Config{Path: v.path, Log: log, Wake: func() {
 		if e := engine.Load(); e != nil {
 			e.Wake()
