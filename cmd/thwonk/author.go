@@ -178,9 +178,10 @@ func build(dir, out, ldflags string) error {
 
 func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "check FILE.wasm...",
-		Short: "Vet plugins as a server would, and show what they would do to its store",
-		Args:  cobra.MinimumNArgs(1),
+		Use:    "check FILE.wasm...",
+		Short:  "Vet plugins as a server would, and show what they would do to its store",
+		Args:   cobra.MinimumNArgs(1),
+		PreRun: endOnSignal,
 	}
 	data := dataFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {

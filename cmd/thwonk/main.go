@@ -35,6 +35,9 @@ func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 }
 
+// endOnSignal is for a command that may be long, and has nothing to finish first.
+func endOnSignal(*cobra.Command, []string) { signal.Reset(os.Interrupt, syscall.SIGTERM) }
+
 func init() { cobra.EnableCommandSorting = false }
 
 func newRootCommand() *cobra.Command {

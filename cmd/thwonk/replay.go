@@ -19,7 +19,8 @@ func newReplayCommand() *cobra.Command {
 		Short: "Run a recording again, and report the first difference in effects",
 		Long: "Run what thwonk serve --record captured, and report the first difference in effects.\n" +
 			"It runs on the plugins in the recording, except for those that you name.",
-		Args: cobra.MinimumNArgs(1),
+		Args:   cobra.MinimumNArgs(1),
+		PreRun: endOnSignal,
 	}
 	room := cmd.Flags().String("room", "", "replay only the room with this `name`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
