@@ -83,13 +83,15 @@ func TestMeasureClusterFailover(t *testing.T) {
 }
 
 func TestMeasureClusterDrain(t *testing.T) {
-	for _, size := range []struct{ rooms, crates int }{{200, 100}, {1, 100_000}} {
-		t.Run(fmt.Sprintf("%d rooms of %d objects", size.rooms, size.crates), func(t *testing.T) {
+	for _, size := range []struct{ rooms, clients, crates int }{{200, 200, 100}, {1, 1, 100_000}, {1, 200, 100}} {
+		t.Run(fmt.Sprintf("%d clients in %d rooms of %d objects", size.clients, size.rooms, size.crates), func(t *testing.T) {
 			f := measuring(t, courierFolder)
 			f.start()
 			var clients []*client.Client
+			for i := range size.clients {
+				clients = append(clients, f.dial(fmt.Sprint("p", i), fmt.Sprint("r", i%size.rooms)))
+			}
 			for i := range size.rooms {
-				clients = append(clients, f.dial(fmt.Sprint("p", i), fmt.Sprint("r", i)))
 				for range 10 {
 					f.ask(clients[i], "courier.Fill", fmt.Sprint(`"crates":`, size.crates/10))
 				}
