@@ -217,10 +217,7 @@ func (n *Node) sweep() {
 // open needs n.mu held.
 func (n *Node) open(room string) {
 	if p := n.place(Place{Room: room}); len(p.queue) == 0 && !p.flying {
-		item := &Item{To: p.Place, opens: true}
-		n.count(item, 1)
-		p.queue = append(p.queue, item)
-		n.advance(p)
+		n.enqueue(p, &Item{To: p.Place, opens: true})
 	}
 }
 

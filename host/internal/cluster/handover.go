@@ -170,13 +170,16 @@ func (n *Node) seize(accounts []string, quiet func() bool) []*place {
 // recall takes back all that some senders have waiting, so that it can go along
 // with them and stay ahead of what they send next.
 func (n *Node) recall(senders []Place) (items []*Item) {
+	isSender := map[Place]bool{}
+	for _, from := range senders {
+		isSender[from] = true
+	}
 	n.await(func() bool {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		unsent := map[Place]bool{}
 		left := 0
 		for _, from := range senders {
-			unsent[from], left = true, left+n.unsent[from]
+			left += n.unsent[from]
 		}
 		if left == 0 {
 			return true
@@ -185,7 +188,7 @@ func (n *Node) recall(senders []Place) (items []*Item) {
 		for _, p := range n.places {
 			before := left
 			for _, item := range p.queue {
-				if unsent[item.From] {
+				if isSender[item.From] {
 					left--
 				}
 			}
@@ -199,11 +202,11 @@ func (n *Node) recall(senders []Place) (items []*Item) {
 		}
 		for _, p := range sources {
 			p.queue = slices.DeleteFunc(p.queue, func(item *Item) bool {
-				if unsent[item.From] {
+				if isSender[item.From] {
 					n.count(item, -1)
 					items = append(items, item)
 				}
-				return unsent[item.From]
+				return isSender[item.From]
 			})
 		}
 		return true

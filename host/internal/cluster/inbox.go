@@ -97,18 +97,19 @@ func (n *Node) take(in *inbox, p part) receipt {
 // takeMail delivers what is for this node's places, and returns the other places.
 // It turns all away while it is not ready for it, so that calls never wait.
 func (n *Node) takeMail(p part, entries []entry) (bounced []Place, err error) {
-	ready := p.Generation <= n.reached.Load() && !n.tenant.Behind()
-	seeking := map[Place]func(context.Context) found{}
+	places := map[Place]bool{}
 	for _, e := range entries {
-		if _, seen := seeking[e.To]; seen || e.To == (Place{}) {
-			continue
-		}
-		if seeking[e.To] = nil; ready {
-			seeking[e.To] = n.seek(e.To, ask)
+		if e.To != (Place{}) {
+			places[e.To] = true
 		}
 	}
-	if !ready {
-		return slices.Collect(maps.Keys(seeking)), nil
+	if p.Generation > n.reached.Load() || n.tenant.Behind() {
+		return slices.Collect(maps.Keys(places)), nil
+	}
+	// All are asked for before any is waited for, so that they share a lookup.
+	seeking := map[Place]func(context.Context) found{}
+	for at := range places {
+		seeking[at] = n.seek(at, ask)
 	}
 	// While the database is away, mail for places that are known to be here goes on.
 	ctx, cancel := context.WithTimeout(n.life, requestWait/2)
@@ -128,12 +129,12 @@ func (n *Node) takeMail(p part, entries []entry) (bounced []Place, err error) {
 			letters = append(letters, e.Letter)
 		}
 	}
-	mine, err := n.takeLetters(p.From, letters)
+	ours, err := n.takeLetters(p.From, letters)
 	if err != nil {
 		return nil, err
 	}
 	for _, e := range entries {
-		if hold, held := holds[e.To]; held && (e.Letter == 0 || mine[e.Letter]) {
+		if hold, held := holds[e.To]; held && (e.Letter == 0 || ours[e.Letter]) {
 			n.tenant.Receive(hold, e.Data)
 		}
 	}

@@ -91,9 +91,7 @@ func (h Hold) Place() Place { return h.place.Place }
 
 // Keep makes a Hold that was only lent, to Here or Receive, last until Release.
 func (h Hold) Keep() Hold {
-	if h.place != nil {
-		h.place.holds.Add(1)
-	}
+	h.place.holds.Add(1)
 	return h
 }
 
@@ -126,6 +124,10 @@ func (n *Node) Send(item *Item) {
 	if item.Waits != nil {
 		item.Waits()
 	}
+	n.enqueue(p, item)
+}
+
+func (n *Node) enqueue(p *place, item *Item) {
 	n.count(item, 1)
 	p.queue = append(p.queue, item)
 	n.advance(p)
