@@ -155,19 +155,6 @@ func (n *Node) tell(to int64, e entry) bool {
 	return true
 }
 
-// nudge sends a node something, only to hear what it says.
-func (n *Node) nudge(to int64) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if to == n.lease.Node {
-		return
-	}
-	if l := n.link(to); l != nil && len(l.calls) == 0 {
-		l.calls = []entry{{}}
-		l.wake.ring()
-	}
-}
-
 func (n *Node) takeCall(from int64, e entry) {
 	switch {
 	case e.Error != "":

@@ -34,6 +34,9 @@ func (n *Node) admit(r request) bool {
 	if _, _, dead := n.roster.peer(r.From); dead {
 		return false
 	}
+	if r.To == everyone {
+		return true
+	}
 	in := n.inboxes[r.From]
 	if in == nil {
 		in = &inbox{parts: make(chan request, maxRepeats)}

@@ -29,6 +29,15 @@ func (r *rig) number(query string) (n int64) {
 
 func (n *node) has(name string) bool { return len(n.engine.Rooms(name)) == 1 }
 
+func (n *node) isTold() {
+	n.rig.Helper()
+	select {
+	case <-n.Lease().Lost():
+	case <-time.After(patience):
+		n.rig.Error("the node was never told that its lease is gone")
+	}
+}
+
 func TestANodeThatLosesPostgresAloneIsTold(t *testing.T) {
 	r, nodes := start(t, 2)
 	a, b := nodes[0], nodes[1]
@@ -42,17 +51,20 @@ func TestANodeThatLosesPostgresAloneIsTold(t *testing.T) {
 		answers, err := a.engine.Emit(r.Context(), []dispatch.Order{order(room("from"), post)})
 		confirmed <- err == nil && answers[0].Refused == nil
 	}()
-	select {
-	case <-a.Lease().Lost():
-	case <-time.After(patience):
-		t.Error("the node was never told")
-	}
+	a.isTold()
 	a.postgres.Mend()
 	if a.stop(); <-confirmed {
 		t.Error("it confirmed a write")
 	}
 	b.emit(room("from"), post)
 	b.reads(room("to"), realm.Reading{Notes: 2})
+}
+
+func TestANodeIsToldByAnHeirThatItNeverKnew(t *testing.T) {
+	r, nodes := start(t, 1)
+	nodes[0].postgres.Cut()
+	r.add()
+	nodes[0].isTold()
 }
 
 func TestDrainingNeedsNoNATS(t *testing.T) {

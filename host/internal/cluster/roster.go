@@ -209,10 +209,7 @@ func (n *Node) beat() {
 			if !failing {
 				n.config.Log.Warn("the node's lease could not be renewed", "error", err)
 			}
-			// If the database is only gone for this node, the others will say that it is dead.
-			for _, peer := range n.Peers() {
-				n.nudge(peer.Node)
-			}
+			n.running.Go(n.askIfDead)
 		case len(n.roster.expired(n.config.Term)) > 0:
 			ctx, cancel := context.WithTimeout(n.life, n.config.Term/beatsPerTerm)
 			// The next beat tries again.
@@ -221,6 +218,14 @@ func (n *Node) beat() {
 			n.alertClerk(&n.clerk.bereaved)
 		}
 		failing = err != nil
+	}
+}
+
+// askIfDead is for a node that alone has lost the database. It asks everyone,
+// since its heir may have joined after its last pulse.
+func (n *Node) askIfDead() {
+	if r, _ := n.wire.request(n.life, &part{From: n.lease.Node, To: everyone}); r != nil && r.Verdict == senderDead {
+		n.lease.Lose()
 	}
 }
 

@@ -30,6 +30,10 @@ const (
 	maxPartBytes, partOverhead = 512 << 10, 256
 )
 
+// everyone stands for all nodes. A part to them is answered only by those that
+// know its sender to be dead.
+const everyone = 0
+
 // ErrBadURL does not repeat the URL, which may hold a password.
 var ErrBadURL = errors.New("the NATS URL cannot be used; write it as nats://USER:PASSWORD@HOST:PORT with special characters percent-encoded")
 
@@ -167,20 +171,22 @@ func (w *wire) unwrap(kind, sealed []byte, value any) bool {
 }
 
 func (w *wire) listen(receive func(request)) error {
-	_, err := w.conn.Subscribe(w.subject(w.node), func(m *nats.Msg) {
-		var p part
-		if w.unwrap(partKind, m.Data, &p) && p.To == w.node {
-			receive(request{p, func(r receipt) {
-				r.From, r.To, r.Number = w.node, p.From, p.Number
-				_ = m.Respond(w.wrap(receiptKind, r)) // The sender asks again.
-			}})
+	for _, to := range []int64{w.node, everyone} {
+		_, err := w.conn.Subscribe(w.subject(to), func(m *nats.Msg) {
+			var p part
+			if w.unwrap(partKind, m.Data, &p) && p.To == to {
+				receive(request{p, func(r receipt) {
+					r.From, r.To, r.Number = to, p.From, p.Number
+					_ = m.Respond(w.wrap(receiptKind, r)) // The sender asks again.
+				}})
+			}
+		})
+		if err == nil {
+			err = w.conn.Flush()
 		}
-	})
-	if err == nil {
-		err = w.conn.Flush()
-	}
-	if err != nil {
-		return fmt.Errorf("subscribing to %s in NATS: %w", w.subject(w.node), err)
+		if err != nil {
+			return fmt.Errorf("subscribing to %s in NATS: %w", w.subject(to), err)
+		}
 	}
 	return nil
 }
