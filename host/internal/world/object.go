@@ -11,6 +11,9 @@ import (
 // and its entries in the indexes.
 const objectOverhead = 256
 
+// shortBytes is the size up to which shifting an object's bytes costs next to nothing.
+const shortBytes = 1024
+
 // Object is one instance of a class.
 type Object struct {
 	ID     uint64
@@ -36,6 +39,7 @@ type extras struct {
 	holder     holder
 	// entries is the object's place in each index of its table.
 	entries []entry
+	slack   slack[byte]
 }
 
 // holder is the ownsmany that has an object, where that has no inverse.
@@ -86,10 +90,16 @@ func (o *Object) replace(start, length int, value []byte) {
 		copy(o.bytes[start:], value)
 		return
 	}
-	o.bytes = slices.Replace(o.bytes, start, start+length, value...)
+	var held int
+	if o.extra == nil && len(o.bytes) <= shortBytes {
+		o.bytes = slices.Replace(o.bytes, start, start+length, value...)
+	} else {
+		o.bytes = o.extras().slack.replace(o.bytes, start, length, value...)
+		held = len(o.extra.slack.array)
+	}
 	// The budget goes by length, so room left by a larger value is given back.
-	if cap(o.bytes) > 2*len(o.bytes)+objectOverhead {
-		o.bytes = slices.Clone(o.bytes)
+	if max(held, cap(o.bytes)) > 2*len(o.bytes)+objectOverhead {
+		o.setRow(o.row())
 	}
 	abi.Store32(o.bytes[abi.ObjectLength:], uint32(len(o.row())))
 }
@@ -126,6 +136,9 @@ func (o *Object) setRow(parts ...[]byte) {
 	o.bytes = abi.AppendObjectHead(make([]byte, 0, abi.ObjectHeadSize+length), o.layout.ID, o.ID, length)
 	for _, part := range parts {
 		o.bytes = append(o.bytes, part...)
+	}
+	if o.extra != nil {
+		o.extra.slack.array = nil
 	}
 }
 

@@ -26,11 +26,11 @@ func (t *Txn) SetOwner(object *Object, class *Class, account string, space *Spac
 		if err := t.checkRoomIn(to, object.layout, object.key()); err != nil {
 			return err
 		}
-		if err := t.spend((len(from.objects) + len(to.objects)) / 16); err != nil {
+		others := object.move(to)
+		t.did(object, member.class, Owner, func() { object.move(from) }).from = from.space
+		if err := t.spend(others / 4); err != nil {
 			return err
 		}
-		object.move(to)
-		t.did(object, member.class, Owner, func() { object.move(from) }).from = from.space
 	}
 	return nil
 }
@@ -47,11 +47,13 @@ func (t *Txn) setText(e end, mask Mask, place *string, text string) {
 	}
 }
 
-func (o *Object) move(to *table) {
+// move returns how many other objects it shifts.
+func (o *Object) move(to *table) (others int) {
 	o.table.unindex(o)
 	o.table.unlink(o)
-	o.table.cut(o)
+	others = o.table.cut(o)
 	o.table = to
-	to.insert(o)
+	others += to.insert(o)
 	o.touch()
+	return others
 }

@@ -52,14 +52,14 @@ func (s *Space) Find(class abi.TypeID, key []byte) *Object {
 
 // First returns the oldest object of a class, or nil.
 func (s *Space) First(class abi.TypeID) *Object {
-	if t := s.table(class); t != nil {
-		for _, object := range t.objects {
-			if !object.dead {
-				return object
-			}
-		}
+	t := s.table(class)
+	switch {
+	case t == nil || len(t.objects) == t.dead:
+		return nil
+	case t.objects[0].dead:
+		return t.living()[0]
 	}
-	return nil
+	return t.objects[0]
 }
 
 // After returns the objects of a class whose IDs are above id, in ID order.
@@ -69,7 +69,11 @@ func (s *Space) After(class abi.TypeID, id uint64) iter.Seq[*Object] {
 		if t == nil {
 			return
 		}
-		for _, object := range t.after(id) {
+		objects := t.living()
+		if id > t.goneThrough {
+			objects = t.after(id)
+		}
+		for _, object := range objects {
 			if !object.dead && !yield(object) {
 				return
 			}

@@ -17,10 +17,13 @@ type table struct {
 	stored bool
 	// objects is in ID order. Destroyed ones stay until sweep, so that
 	// destroying costs the same in any place and can be undone.
-	objects  []*Object
-	dead     int
-	byNumber intmap.Map[Object]
-	byText   map[string]*Object
+	objects []*Object
+	slack   slack[*Object]
+	dead    int
+	// goneThrough is an ID up to which every object is destroyed.
+	goneThrough uint64
+	byNumber    intmap.Map[Object]
+	byText      map[string]*Object
 
 	indexes []fieldIndex
 	// stale lists the objects that have changed since the indexes last looked.
@@ -50,6 +53,7 @@ func (t *table) find(key []byte) *Object {
 }
 
 func (t *table) link(object *Object) {
+	t.goneThrough = min(t.goneThrough, object.ID-1)
 	key := object.key()
 	if key == nil {
 		return
@@ -76,24 +80,37 @@ func (t *table) unlink(object *Object) {
 	}
 }
 
-// insert adds an object at its place, which for a new one is the end.
-func (t *table) insert(object *Object) {
+// insert adds an object at its place, which for a new one is the end. Like cut,
+// it returns how many others it shifts.
+func (t *table) insert(object *Object) int {
 	at := len(t.objects)
 	if at > 0 && t.objects[at-1].ID > object.ID {
 		at -= len(t.after(object.ID))
 	}
-	t.objects = slices.Insert(t.objects, at, object)
+	t.objects = t.slack.replace(t.objects, at, 0, object)
 	t.link(object)
+	return shifted(len(t.objects), at, 1)
 }
 
 // cut takes an object out of the list at once.
-func (t *table) cut(object *Object) {
-	end := len(t.objects) - len(t.after(object.ID))
-	t.objects = slices.Delete(t.objects, end-1, end)
+func (t *table) cut(object *Object) int {
+	at := len(t.objects) - len(t.after(object.ID)) - 1
+	t.objects = t.slack.replace(t.objects, at, 1)
+	return shifted(len(t.objects), at, 0)
 }
 
 func (t *table) after(id uint64) []*Object {
 	return t.objects[sort.Search(len(t.objects), func(i int) bool { return t.objects[i].ID > id }):]
+}
+
+// living returns the objects from the oldest that is not destroyed. A call that
+// drains a queue passes each destroyed one only once.
+func (t *table) living() []*Object {
+	rest := t.after(t.goneThrough)
+	for ; len(rest) > 0 && rest[0].dead; rest = rest[1:] {
+		t.goneThrough = rest[0].ID
+	}
+	return rest
 }
 
 func (t *table) sweep() {

@@ -174,14 +174,14 @@ func (t *Txn) Write(object *Object, class *Class, field int, value []byte) error
 
 // splice replaces length bytes of a field, at start in the object's.
 func (t *Txn) splice(object *Object, class *Class, field, start, length int, value []byte) error {
-	growth, shifted := len(value)-length, 0
+	growth, moved := len(value)-length, 0
 	if growth != 0 {
 		if size := len(object.row()) + growth; size > registry.MaxCanonicalBytes {
 			return fmt.Errorf("a %s would take %d bytes; the limit is %d", class.Layout.Name, size, registry.MaxCanonicalBytes)
 		}
-		shifted = len(object.bytes) - start - length
+		moved = shifted(len(object.bytes), start, length)
 	}
-	if err := t.spend(length + shifted/16); err != nil {
+	if err := t.spend(length + moved/16); err != nil {
 		return err
 	}
 	if err := object.table.budget.Charge(growth); err != nil {
