@@ -35,7 +35,7 @@ func TestCheckKeepsCompiledCodeWhereItCan(t *testing.T) {
 	cacheUnder(t, t.TempDir())
 	check(t, path)
 	dir, _ := os.UserCacheDir()
-	if files, err := filepath.Glob(filepath.Join(dir, "thwonk", "compiled", "*", "*")); len(files) == 0 {
+	if files, err := filepath.Glob(filepath.Join(dir, "thwonk", "compiled", "*", "*", "*")); len(files) == 0 {
 		t.Errorf("nothing was kept under %s: %v", dir, err)
 	}
 	// No folder can be made under a file.

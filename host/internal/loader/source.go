@@ -7,7 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/thwonk-host/thwonk/host/internal/dispatch"
@@ -23,6 +26,8 @@ const (
 	// coarsestClock is the step of the slowest file system's timestamps. A file
 	// can change within it and keep its time.
 	coarsestClock = 2 * time.Second
+	// maxReaders bounds the files being loaded at once, and so the memory that this takes.
+	maxReaders = 8
 )
 
 // source is one file of the folder, or a native plugin.
@@ -100,6 +105,7 @@ func (l *Loader) scan(hinted map[string]bool) (changed bool, err error) {
 		return false, err
 	}
 	present := map[string]bool{}
+	due := map[*source][2]fs.FileInfo{}
 	for _, entry := range entries {
 		name := entry.Name()
 		if !isSource(name) {
@@ -122,7 +128,7 @@ func (l *Loader) scan(hinted map[string]bool) (changed bool, err error) {
 		}
 		s.settingsGoneAt = time.Time{}
 		if err != nil || hinted[name] || hinted[SettingsPath(name)] || !s.unchanged(0, stat) || !s.unchanged(1, settings) {
-			changed = l.read(s, [...]fs.FileInfo{stat, settings}) || changed
+			due[s] = [...]fs.FileInfo{stat, settings}
 		}
 	}
 	for name, s := range l.sources {
@@ -133,7 +139,26 @@ func (l *Loader) scan(hinted map[string]bool) (changed bool, err error) {
 			changed = true
 		}
 	}
-	return changed, nil
+	return l.readAll(due) || changed, nil
+}
+
+// readAll reads sources side by side, since even a plugin whose code is in the
+// cache has to be metered and validated.
+func (l *Loader) readAll(due map[*source][2]fs.FileInfo) bool {
+	var changed atomic.Bool
+	var reading sync.WaitGroup
+	turns := make(chan struct{}, min(runtime.GOMAXPROCS(0), maxReaders))
+	for s, stats := range due {
+		turns <- struct{}{}
+		reading.Go(func() {
+			if l.read(s, stats) {
+				changed.Store(true)
+			}
+			<-turns
+		})
+	}
+	reading.Wait()
+	return changed.Load()
 }
 
 func (s *source) unchanged(which int, stat fs.FileInfo) bool {

@@ -1,162 +1,114 @@
 package sandbox
 
 import (
-	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/tetratelabs/wazero"
 )
 
-// diskCache adds privacy and eviction to wazero's cache. Its files are native
-// code that the host runs, so nobody else may be able to write them.
-type diskCache struct {
-	wazero.CompilationCache
-	// notes has a file for each module, which names its file in dir.
-	dir, notes string
-}
+// diskCache has a folder for each module, in which wazero keeps its code. That is
+// native code which the host runs, so nobody else may be able to write there.
+type diskCache struct{ dir string }
 
 func openCache(parent string) (*diskCache, error) {
-	// Folders of its own keep trim away from files that are not the cache's.
-	dir, notes := filepath.Join(parent, "compiled"), filepath.Join(parent, "compiled-names")
-	for _, folder := range []string{dir, notes} {
-		if err := os.MkdirAll(folder, 0o700); err != nil {
-			return nil, err
-		}
-		if err := os.Chmod(folder, 0o700); err != nil {
-			return nil, err
-		}
+	// A folder of its own keeps trim away from files that are not the cache's.
+	dir := filepath.Join(parent, "compiled")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
 	}
-	cache, err := wazero.NewCompilationCacheWithDir(dir)
-	return &diskCache{cache, dir, notes}, err
+	return &diskCache{dir}, os.Chmod(dir, 0o700)
 }
 
 // isCacheFault tells a damaged or unwritable cache from a bad module.
 func isCacheFault(err error) bool {
-	var path *fs.PathError
-	return err != nil && (errors.As(err, &path) || strings.HasPrefix(err.Error(), "compilationcache:"))
+	_, onPath := errors.AsType[*fs.PathError](err)
+	_, onRename := errors.AsType[*os.LinkError](err)
+	return onPath || onRename || err != nil && strings.HasPrefix(err.Error(), "compilationcache:")
 }
 
-type cacheFile struct {
-	fs.FileInfo
-	// path is relative to the cache's folder.
-	path string
+// cacheEntry describes one module's folder.
+type cacheEntry struct {
+	name     string
+	bytes    int64
+	modified time.Time
+	// unfinished says that some version of wazero has yet to leave its code there.
+	unfinished bool
 }
 
-// files lists the cache, newest first. Other processes may be changing it.
-func (c *diskCache) files() (files []cacheFile) {
-	// The pattern is well formed.
-	paths, _ := fs.Glob(os.DirFS(c.dir), "*/*")
-	for _, path := range paths {
-		if info, err := os.Stat(filepath.Join(c.dir, path)); err == nil {
-			files = append(files, cacheFile{info, path})
+// entry ignores errors, since other processes may be changing the cache.
+func (c *diskCache) entry(name string) cacheEntry {
+	e, waiting := cacheEntry{name: name}, map[string]bool{}
+	_ = filepath.Walk(filepath.Join(c.dir, name), func(path string, info fs.FileInfo, err error) error {
+		if err != nil {
+			return nil
 		}
-	}
-	slices.SortFunc(files, func(a, b cacheFile) int { return b.ModTime().Compare(a.ModTime()) })
-	return files
-}
-
-// fileOf returns the file of a module that has just been compiled, or "" if that is
-// not known. wazero does not tell, so the name is noted when the file appears.
-func (c *diskCache) fileOf(metered []byte, before []cacheFile) string {
-	note := filepath.Join(c.notes, fmt.Sprintf("%x", sha256.Sum256(metered)))
-	for _, f := range c.files() {
-		if !slices.ContainsFunc(before, func(old cacheFile) bool { return old.path == f.path && old.ModTime().Equal(f.ModTime()) }) {
-			_ = os.WriteFile(note, []byte(f.path), 0o600) // Without a note the file is only removed sooner.
-			return f.path
+		if info.ModTime().After(e.modified) {
+			e.modified = info.ModTime()
 		}
-	}
-	path, _ := os.ReadFile(note)
-	return string(path)
+		if info.IsDir() {
+			waiting[path] = true
+		} else {
+			e.bytes += info.Size()
+		}
+		if !strings.HasSuffix(path, ".tmp") {
+			delete(waiting, filepath.Dir(path))
+		}
+		return nil
+	})
+	e.unfinished = len(waiting) > 0
+	return e
 }
 
-// trim removes the oldest files that are not in use, until the rest fit in keepBytes.
-func (c *diskCache) trim(keepBytes int, inUse map[string]bool) (err error) {
-	files := c.files()
-	var total int64
-	for _, f := range files {
-		total += f.Size()
-	}
-	if total < int64(keepBytes) {
+func (c *diskCache) remove(name string) error { return os.RemoveAll(filepath.Join(c.dir, name)) }
+
+// trim removes the oldest entries that are not in use, until the rest fit in keepBytes.
+func (c *diskCache) trim(keepBytes int, inUse func(name string) bool) error {
+	folders, err := os.ReadDir(c.dir)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	remove := func(path string) {
-		if failure := os.Remove(path); !errors.Is(failure, fs.ErrNotExist) {
-			err = errors.Join(err, failure)
+	var entries []cacheEntry
+	var total int64
+	for _, folder := range folders {
+		e := c.entry(folder.Name())
+		entries, total = append(entries, e), total+e.bytes
+	}
+	slices.SortFunc(entries, func(a, b cacheEntry) int { return a.modified.Compare(b.modified) })
+	for _, e := range entries {
+		// Another process may be compiling it.
+		busy := e.unfinished && time.Since(e.modified) < compileTimeout
+		if total >= int64(keepBytes) && !busy && !inUse(e.name) {
+			err = errors.Join(err, c.remove(e.name))
+			total -= e.bytes
 		}
 	}
-	kept := map[string]bool{}
-	for _, f := range slices.Backward(files) {
-		// Another process may be about to give this one its name.
-		unfinished := strings.HasSuffix(f.path, ".tmp") && time.Since(f.ModTime()) < compileTimeout
-		if kept[f.path] = inUse[f.path] || unfinished || total < int64(keepBytes); !kept[f.path] {
-			remove(filepath.Join(c.dir, f.path))
-			total -= f.Size()
-		}
-	}
-	notes, listErr := os.ReadDir(c.notes)
-	for _, entry := range notes {
-		note := filepath.Join(c.notes, entry.Name())
-		if path, _ := os.ReadFile(note); !kept[string(path)] {
-			remove(note)
-		}
-	}
-	return errors.Join(err, listErr)
+	return err
 }
 
 // PutOffTrimming keeps all that the cache has until resume is called. While a
 // server starts, the sandbox cannot yet tell which files its plugins use.
 func (s *Sandbox) PutOffTrimming() (resume func()) {
-	set := func(putOff bool) {
-		s.compiling.Lock()
-		defer s.compiling.Unlock()
-		s.trimLater = putOff
+	s.trimLater.Store(true)
+	return func() {
+		s.trimLater.Store(false)
 		s.trimCache()
 	}
-	set(true)
-	return func() { set(false) }
 }
 
-// trimCache needs s.compiling held.
 func (s *Sandbox) trimCache() {
-	if s.cache == nil || s.trimLater {
+	if s.cache == nil || s.trimLater.Load() {
 		return
 	}
-	inUse := map[string]bool{}
-	s.mu.Lock()
-	for m := range s.modules {
-		inUse[m.cacheFile] = true
-	}
-	s.mu.Unlock()
-	if err := s.cache.trim(s.limits.CacheBytes, inUse); err != nil {
+	err := s.cache.trim(s.limits.CacheBytes, func(name string) bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.code[name] != nil
+	})
+	if err != nil {
 		s.log.Warn("cannot trim the plugin cache", "cause", err)
 	}
-}
-
-// compileCached also returns the code's file in the cache, if there is one.
-func (s *Sandbox) compileCached(ctx context.Context, metered []byte) (code wazero.CompiledModule, file string, err error) {
-	if s.cache == nil {
-		code, err = s.runtime.CompileModule(ctx, metered)
-		return code, "", err
-	}
-	before := s.cache.files()
-	if code, err = s.runtime.CompileModule(ctx, metered); isCacheFault(err) {
-		s.log.Warn("emptying the plugin cache", "cause", err)
-		if err := s.cache.trim(0, nil); err != nil {
-			s.log.Warn("cannot empty the plugin cache", "cause", err)
-		}
-		before = nil
-		code, err = s.runtime.CompileModule(ctx, metered)
-	}
-	if err != nil {
-		return nil, "", err
-	}
-	return code, s.cache.fileOf(metered, before), nil
 }

@@ -85,7 +85,7 @@ func (in *instance) initialize() (manifest []byte, err error) {
 	}
 	ctx := experimental.WithMemoryAllocator(context.Background(), &in.memory)
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions()
-	if in.wasm, err = in.module.sandbox.runtime.InstantiateModule(ctx, in.module.code, config); err != nil {
+	if in.wasm, err = in.module.code.runtime.InstantiateModule(ctx, in.module.code.compiled, config); err != nil {
 		return nil, err
 	}
 	in.gauge = in.wasm.ExportedGlobal(meter.ExportGauge).(api.MutableGlobal)

@@ -1,10 +1,7 @@
 package sandbox
 
 import (
-	"context"
 	"sync"
-
-	"github.com/tetratelabs/wazero"
 
 	"github.com/thwonk-host/thwonk/abi"
 )
@@ -12,11 +9,9 @@ import (
 // Module is a compiled plugin. It implements abi.Program.
 type Module struct {
 	sandbox  *Sandbox
-	code     wazero.CompiledModule
+	code     *code
 	manifest *abi.Manifest
 	log      *pluginLog
-	// cacheFile is where the disk cache has the code, if that is known.
-	cacheFile string
 	// settings is nil until Configure.
 	settings []byte
 	// initialBytes is the size at which memory starts.
@@ -119,9 +114,6 @@ func (m *Module) release() {
 	m.mu.Unlock()
 	if unused {
 		m.log.close()
-		// wazero counts the users of identical code, so this must happen once.
-		_ = m.code.Close(context.Background()) // it cannot fail
-		m.code = nil
 		m.sandbox.forget(m)
 	}
 }

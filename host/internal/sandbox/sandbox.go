@@ -8,16 +8,14 @@ package sandbox
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
+	"maps"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"github.com/tetratelabs/wazero"
-	"github.com/tetratelabs/wazero/experimental"
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/internal/sandbox/meter"
@@ -40,15 +38,7 @@ type Limits struct {
 	CacheBytes int
 }
 
-const (
-	pageBytes = 1 << 16
-	// maxCompilers bounds the functions being compiled at once, and so the
-	// memory that compiling takes.
-	maxCompilers = 4
-	// compileTimeout is a backstop behind the bounds in package meter. The
-	// compiler notices it between two functions.
-	compileTimeout = time.Minute
-)
+const pageBytes = 1 << 16
 
 var errClosed = errors.New("the sandbox or the plugin has been closed")
 
@@ -70,19 +60,19 @@ func (l Limits) withDefaults() (Limits, error) {
 
 // Sandbox compiles plugins. It is safe for concurrent use.
 type Sandbox struct {
-	limits  Limits
-	log     *slog.Logger
-	runtime wazero.Runtime
-	cache   *diskCache
+	limits Limits
+	log    *slog.Logger
+	cache  *diskCache
 
-	// compiling admits one compilation, which uses several cores. It also keeps
-	// wazero from sharing code that it is still reading from the cache.
+	// compiling admits one compilation, which uses several cores. Code that the
+	// cache has is loaded without it.
 	compiling sync.Mutex
-	trimLater bool
+	trimLater atomic.Bool
 
 	mu sync.Mutex
 	// modules holds those whose code is still in use.
 	modules map[*Module]struct{}
+	code    map[string]*code
 	closed  bool
 }
 
@@ -93,18 +83,11 @@ func New(limits Limits, cacheDir string, log *slog.Logger) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{limits: limits, log: cmp.Or(log, slog.Default()), modules: map[*Module]struct{}{}}
-	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false)
+	s := &Sandbox{limits: limits, log: cmp.Or(log, slog.Default()), modules: map[*Module]struct{}{}, code: map[string]*code{}}
 	if cacheDir != "" {
 		if s.cache, err = openCache(cacheDir); err != nil {
 			return nil, fmt.Errorf("open the plugin cache: %w", err)
 		}
-		config = config.WithCompilationCache(s.cache.CompilationCache)
-	}
-	s.runtime = wazero.NewRuntimeWithConfig(context.Background(), config)
-	if err := linkImports(s.runtime); err != nil {
-		s.Close()
-		return nil, err
 	}
 	return s, nil
 }
@@ -128,54 +111,39 @@ func (s *Sandbox) Compile(wasm []byte) (*Module, error) {
 }
 
 func (s *Sandbox) compile(metered []byte) (*Module, error) {
-	s.compiling.Lock()
-	defer s.compiling.Unlock()
-	if s.closed {
-		return nil, errClosed
-	}
-	ctx, cancel := context.WithTimeoutCause(context.Background(), compileTimeout,
-		fmt.Errorf("compiling took over %v", compileTimeout))
-	defer cancel()
-	// With a single worker wazero would not look at the context.
-	ctx = experimental.WithCompilationWorkers(ctx, max(2, min(runtime.GOMAXPROCS(0), maxCompilers)))
-
-	code, file, err := s.compileCached(ctx, metered)
+	c, err := s.acquireCode(metered)
 	if err != nil {
-		return nil, fmt.Errorf("the module does not compile: %s", printable(err.Error(), maxLineBytes))
+		return nil, err
 	}
-	m := &Module{sandbox: s, code: code, cacheFile: file, users: 1, log: newPluginLog(s.log, s.limits.LogBytesPerSecond)}
-	m.initialBytes = uint64(code.ExportedMemories()[abi.ExportMemory].Min()) * pageBytes
+	m := &Module{sandbox: s, code: c, users: 1, log: newPluginLog(s.log, s.limits.LogBytesPerSecond)}
+	m.initialBytes = uint64(c.compiled.ExportedMemories()[abi.ExportMemory].Min()) * pageBytes
 	s.mu.Lock()
 	s.modules[m] = struct{}{}
+	closed := s.closed
 	s.mu.Unlock()
+	if closed {
+		m.Close()
+		return nil, errClosed
+	}
 	s.trimCache()
 	return m, nil
 }
 
 // Close closes every module. Instances keep working until they are closed.
 func (s *Sandbox) Close() {
-	s.compiling.Lock()
-	defer s.compiling.Unlock()
 	s.mu.Lock()
 	s.closed = true
-	modules := make([]*Module, 0, len(s.modules))
-	for m := range s.modules {
-		modules = append(modules, m)
-	}
+	modules := slices.Collect(maps.Keys(s.modules))
 	s.mu.Unlock()
 	for _, m := range modules {
 		m.Close()
 	}
-	s.forget(nil)
 }
 
-// forget drops a module that nothing uses, and after the last one of a closed
-// sandbox, the runtime.
+// forget drops a module that nothing uses.
 func (s *Sandbox) forget(m *Module) {
+	s.releaseCode(m.code)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.modules, m)
-	if s.closed && len(s.modules) == 0 {
-		_ = s.runtime.Close(context.Background()) // only files can fail to close, and guests have none
-	}
 }

@@ -227,7 +227,7 @@ func TestDiskCacheIsPrivateBoundedAndMendsItself(t *testing.T) {
 		}
 		defer s.Close()
 		start(t, compile(t, s, tiny(asm.Const(version)+asm.Drop).Bytes())).run("run", "")
-		files, _ = filepath.Glob(filepath.Join(s.cache.dir, "*", "*"))
+		files, _ = filepath.Glob(filepath.Join(s.cache.dir, "*", "*", "*"))
 		for _, file := range append(files, s.cache.dir) {
 			info, err := os.Stat(file)
 			if err != nil {
