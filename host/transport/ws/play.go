@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -18,7 +17,6 @@ import (
 
 	"github.com/thwonk-host/thwonk/host/transport"
 	"github.com/thwonk-host/thwonk/host/transport/udp"
-	"github.com/thwonk-host/thwonk/internal/localhost"
 )
 
 const (
@@ -35,19 +33,17 @@ var (
 
 // play runs a WebSocket. The request's goroutine hands it on and returns, to free what HTTP holds.
 func (s *Server) play(w http.ResponseWriter, r *http.Request) {
+	if !s.admitsPage(r) {
+		s.config.Log.Debug("a WebSocket was refused for its page's origin", "address", r.RemoteAddr, "origin", r.Header.Get("Origin"))
+		http.Error(w, "a page of this origin may not connect: load it from this server by https, or list it in web.origins", http.StatusForbidden)
+		return
+	}
 	conn := r.Context().Value(connKey{}).(net.Conn)
 	if !s.conns.enter(conn) {
 		http.Error(w, "the server is stopping", http.StatusServiceUnavailable)
 		return
 	}
-	options := &websocket.AcceptOptions{OriginPatterns: s.config.Origins}
-	if origin, err := url.Parse(r.Header.Get("Origin")); err == nil {
-		options.InsecureSkipVerify = s.local && localhost.Is(origin.Host)
-	}
-	if s.config.Trusted != nil && s.config.Trusted(r.Header.Get("Origin")) {
-		options.InsecureSkipVerify = true
-	}
-	socket, err := websocket.Accept(cutAware{w}, r, options)
+	socket, err := websocket.Accept(cutAware{w}, r, &websocket.AcceptOptions{InsecureSkipVerify: true}) // the origin is checked above
 	if err != nil {
 		s.config.Log.Debug("a WebSocket was refused", "address", r.RemoteAddr, "cause", err)
 		s.conns.leave(conn)

@@ -101,7 +101,7 @@ func (s *server) play(ctx context.Context, scheme string, options websocket.Dial
 
 func TestWhichPagesMayConnect(t *testing.T) {
 	local, proxied := serve(t, ws.Config{}), serve(t, ws.Config{Proxy: true})
-	listed := serve(t, ws.Config{Proxy: true, Origins: []string{"https://friend.example", "https://*.cdn.example"}})
+	listed := serve(t, ws.Config{Proxy: true, Origins: []string{"https://friend.example", "https://*.cdn.example", "http://old.example"}})
 	anybody := serve(t, ws.Config{Origins: []string{"*"}})
 	for _, c := range []struct {
 		to           *server
@@ -118,10 +118,17 @@ func TestWhichPagesMayConnect(t *testing.T) {
 		{local, "", "null", false},
 		{local, "rebound.example", "http://rebound.example", false},
 		{proxied, "game.example", "https://game.example", true},
+		{proxied, "Game.example", "https://game.example", true},
+		{proxied, "game.example", "http://game.example", false},
+		{proxied, "game.example:8443", "http://game.example:8443", false},
+		{proxied, "localhost:8080", "http://localhost:8080", true},
+		{proxied, "localhost:8080", "http://localhost:5173", false},
 		{proxied, "game.example", "https://game.example:8443", false},
 		{proxied, "game.example", "http://localhost:5173", false},
 		{listed, "game.example", "https://friend.example", true},
 		{listed, "game.example", "https://a.cdn.example", true},
+		{listed, "old.example", "http://old.example", true},
+		{listed, "game.example", "http://game.example", false},
 		{listed, "game.example", "http://friend.example", false},
 		{listed, "game.example", "https://friend.example.other.example", false},
 		{anybody, "", "https://other.example", true},
@@ -130,6 +137,19 @@ func TestWhichPagesMayConnect(t *testing.T) {
 		_, err := c.to.play(t.Context(), "ws", websocket.DialOptions{Host: c.host, HTTPHeader: http.Header{"Origin": {c.origin}}})
 		if (err == nil) != c.allowed || err != nil && !strings.Contains(err.Error(), "403") {
 			t.Errorf("a page of %q at %q, which should be allowed: %v, got %v", c.origin, c.host, c.allowed, err)
+		}
+	}
+}
+
+func TestAPlainPageMayNotUseTheServersOwnTLS(t *testing.T) {
+	dir := t.TempDir()
+	config := ws.Config{Cert: filepath.Join(dir, "cert.pem"), Key: filepath.Join(dir, "key.pem")}
+	client := issue(t, config, 1)
+	s := serve(t, config)
+	for scheme, allowed := range map[string]bool{"https://": true, "http://": false} {
+		_, err := s.play(t.Context(), "wss", websocket.DialOptions{HTTPClient: client, HTTPHeader: http.Header{"Origin": {scheme + s.Addr().String()}}})
+		if (err == nil) != allowed || err != nil && !strings.Contains(err.Error(), "403") {
+			t.Errorf("a page of %s got %v", scheme, err)
 		}
 	}
 }
