@@ -43,7 +43,10 @@ func (s *Scene) ActFor(audience map[*Viewer]bool, id uint64, data []byte) error 
 		return fmt.Errorf("an action takes %d bytes and the limit is %d; send less, or use a message", len(data), MaxAction)
 	}
 	o := s.live(id)
-	if o == nil || len(o.watchers) == 0 {
+	if o == nil {
+		return nil
+	}
+	if s.trackEverywhere(o); len(o.watchers) == 0 {
 		return nil
 	}
 	data = bytes.Clone(data)
@@ -94,7 +97,7 @@ func (v *Viewer) writeActions(p *packer) {
 		if d.absent && v.entries[a.slot].visible != 0 {
 			return
 		}
-		a.shown = d.shown
+		a.shown = v.origins[a.slot].shown
 		number := v.firstAction + uint32(v.numbered.size())
 		v.unnumbered.pop()
 		v.numbered.push(a)

@@ -74,6 +74,24 @@ func (w *bitWriter) data(b []byte) {
 	}
 }
 
+// copyBits writes the bits from start to end of what another writer holds.
+func (w *bitWriter) copyBits(from []byte, start, end int) {
+	for (w.n+end-start)>>3+slackBytes > len(w.buf) {
+		w.grow()
+	}
+	to, source := w.buf[w.n>>3:], from[start>>3:]
+	used, skipped := uint(w.n&7), uint(start&7)
+	carry := uint64(to[0]) & (1<<used - 1)
+	w.n += end - start
+	for left := end - start; ; left -= wordBits {
+		carry |= lowBits(binary.LittleEndian.Uint64(source)>>skipped, min(left, wordBits)) << used
+		if binary.LittleEndian.PutUint64(to, carry); left <= wordBits {
+			return
+		}
+		to, source, carry = to[wordBits/8:], source[wordBits/8:], carry>>wordBits
+	}
+}
+
 func (w *bitWriter) sized(b []byte) {
 	w.count(uint32(len(b)))
 	w.data(b)

@@ -9,6 +9,9 @@
 // sends each packet as a tracked unreliable message, and reports the fate of
 // each to its [Receipt]. The client gives the packets to a [Mirror].
 //
+// A viewer keeps its own account of an object (entry.go, packer.go, receipt.go)
+// unless it sees it as the whole room does (sharing.go, bulletin.go, edition.go).
+//
 // The caller keeps three rules:
 //
 //   - A Mirror learns a public schema before any packet that was made under it.

@@ -34,9 +34,8 @@ type detail struct {
 	// head is the stream of the object's identity and visible groups, and version its version.
 	head    stream
 	version uint32
-	// born is the first packet that can use the slot for this object and layout,
-	// and shown the first that told of it since it was last out of view.
-	born, shown uint32
+	// marked is the last mark that may wait for it.
+	marked Mark
 	// told says that a head has been sent, and absent that the last was a removal.
 	told, absent bool
 	// awaited masks the groups that the client waits for before it shows the object.
@@ -56,6 +55,13 @@ type detail struct {
 	since [inlineStreams]uint32
 	// further is for the groups after the inline ones, if the class has any.
 	further []furtherGroup
+}
+
+// origin is the part of a slot that a shared object needs too.
+type origin struct {
+	// born is the first packet that can use the slot for this object and layout,
+	// and shown the first that told of it since it was last out of view.
+	born, shown uint32
 }
 
 type furtherGroup struct {
@@ -117,10 +123,13 @@ func (v *Viewer) review(o *object, entered, left uint32) {
 			visible |= c.set
 		}
 	}
-	if !known {
-		if visible == 0 {
-			return
-		}
+	switch shared := v.shares(o); {
+	case known:
+	case shared && visible == o.seenByRoom(), !shared && visible == 0:
+		return
+	case shared:
+		v.unshare(o)
+	default:
 		o.watchers = slices.Insert(o.watchers, i, watcher{seat: v.seat, slot: v.bind(o)})
 	}
 	w := &o.watchers[i]
@@ -146,6 +155,11 @@ func (v *Viewer) setVisible(slot, visible uint32) {
 	}
 	d.lost, d.large, d.version = d.lost&visible, d.large&visible, max(d.version+1, 1)
 	e.visible, e.usual, e.caughtUp = visible, false, false
+	if o := e.object; o.hasCommonSlot(slot) && visible != 0 && visible == o.kind.room {
+		v.sharable.add(slot)
+	} else {
+		v.sharable.remove(slot)
+	}
 	if !v.releaseIfDone(slot) {
 		v.fresh.add(slot)
 		v.rouse()
@@ -159,32 +173,62 @@ func (v *Viewer) reclaim() {
 	}
 }
 
+func (o *object) hasCommonSlot(slot uint32) bool { return o.isCommon && o.slot == slot }
+
 // bind gives an object a slot.
-func (v *Viewer) bind(o *object) (slot uint32) {
+func (v *Viewer) bind(o *object) uint32 {
+	slot := o.slot
+	if !o.isCommon || o.vacated {
+		slot = v.takePrivateSlot()
+	}
+	v.grow(int(slot) + 1)
+	v.occupy(slot, o).absent = true
+	v.origins[slot] = origin{born: v.next}
+	return slot
+}
+
+func (v *Viewer) takePrivateSlot() (slot uint32) {
 	if len(v.free) == 0 {
 		v.reclaim()
 	}
 	if last := len(v.free) - 1; last >= 0 {
 		slot, v.free = v.free[last], v.free[:last]
-	} else {
-		slot = uint32(len(v.entries))
-		v.entries, v.details = append(v.entries, entry{}), append(v.details, detail{})
-		if slot%64 == 0 {
-			v.dirty.words, v.fresh.words, v.urgent.words = append(v.dirty.words, 0), append(v.fresh.words, 0), append(v.urgent.words, 0)
-		}
+		return slot
 	}
-	d := &v.details[slot]
-	*d = detail{tenant: d.tenant, ranked: d.ranked, awaiting: d.awaiting, further: d.further, absent: true}
-	v.entries[slot].object = o
-	v.rebind(slot)
-	return slot
+	v.privateSlots++
+	return v.scene.privateSlot(v.privateSlots - 1)
 }
 
-// rebind readies a slot, in which nothing is visible, for its object's layout.
+// grow lets the viewer use the slots below count.
+func (v *Viewer) grow(count int) {
+	more := count - len(v.origins)
+	if more <= 0 {
+		return
+	}
+	v.entries, v.details = append(v.entries, make([]entry, more)...), append(v.details, make([]detail, more)...)
+	v.origins = append(v.origins, make([]origin, more)...)
+	for _, set := range []*slotSet{&v.dirty, &v.fresh, &v.urgent, &v.shared, &v.sharable} {
+		set.grow(count)
+	}
+}
+
+// occupy starts a slot's entry. Its head's version goes on, since notes of it may be under way.
+func (v *Viewer) occupy(slot uint32, o *object) *detail {
+	d := &v.details[slot]
+	*d = detail{version: d.version, tenant: d.tenant, ranked: d.ranked, awaiting: d.awaiting, further: d.further}
+	d.fit(o)
+	v.entries[slot].object = o
+	return d
+}
+
+// rebind readies a slot, in which nothing is visible, for its object's new layout.
 func (v *Viewer) rebind(slot uint32) {
-	d, groups := &v.details[slot], len(v.entries[slot].object.groups)
-	d.born, d.since = v.next, [inlineStreams]uint32{}
-	d.further = zeroed(d.further, max(0, groups-inlineStreams))
+	v.origins[slot].born = v.next
+	v.details[slot].fit(v.entries[slot].object)
+}
+
+func (d *detail) fit(o *object) {
+	d.since, d.further = [inlineStreams]uint32{}, zeroed(d.further, max(0, len(o.groups)-inlineStreams))
 }
 
 func zeroed[T any](list []T, n int) []T {
@@ -213,15 +257,24 @@ func (v *Viewer) tidy(slot uint32) {
 }
 
 func (v *Viewer) release(slot uint32) {
-	o, d := v.entries[slot].object, &v.details[slot]
-	i, _ := o.watcherOf(v)
-	o.watchers = append(o.watchers[:i], o.watchers[i+1:]...)
-	v.entries[slot] = entry{}
-	if d.tenant++; d.told {
+	o, d := v.unwatch(slot), &v.details[slot]
+	switch d.tenant++; {
+	case o.hasCommonSlot(slot):
+		o.vacated = o.vacated || d.told
+	case d.told:
 		v.cooling.push(coolingSlot{slot, v.next})
-	} else {
+	default:
 		v.free = append(v.free, slot)
 	}
+}
+
+// unwatch ends a slot's entry, and returns its object.
+func (v *Viewer) unwatch(slot uint32) *object {
+	o := v.entries[slot].object
+	i, _ := o.watcherOf(v)
+	o.watchers, v.entries[slot] = append(o.watchers[:i], o.watchers[i+1:]...), entry{}
+	v.sharable.remove(slot)
+	return o
 }
 
 // resend makes visible groups dirty whether or not they have changed.

@@ -65,25 +65,13 @@ func (s *Scene) Flush(now Time, send func(to *Viewer, packet []byte, receipt *Re
 	for shown := 0; s.joining.size() > 0 && shown < joinsPerFlush; {
 		shown += s.joining.pop().join()
 	}
-	s.spreadChanges()
 	for _, v := range s.sleeping {
 		if v.wakeAt <= now {
 			v.rouse()
 		}
 	}
-	if len(s.due) > 0 {
-		p := packers.Get().(*packer)
-		p.now, p.send = now, send
-		p.clearArena()
-		for _, v := range s.due {
-			if !v.closed && !v.paused && v.due {
-				v.flush(p)
-				v.due = false
-			}
-		}
-		clear(s.due)
-		s.due, p.send, p.receipt = s.due[:0], nil, nil
-		packers.Put(p)
+	if len(s.due)+len(s.changed) > 0 {
+		s.flushViewers(now, send)
 	}
 	s.awake, deadline = false, Never
 	for i, v := range slices.Backward(s.sleeping) {
@@ -99,6 +87,24 @@ func (s *Scene) Flush(now Time, send func(to *Viewer, packet []byte, receipt *Re
 	return deadline
 }
 
+func (s *Scene) flushViewers(now Time, send func(*Viewer, []byte, *Receipt)) {
+	p := packers.Get().(*packer)
+	p.now, p.send = now, send
+	p.clearArena()
+	s.publish(p)
+	s.spreadChanges()
+	for _, v := range s.due {
+		if !v.closed && !v.paused && v.due {
+			v.flush(p)
+			v.due = false
+		}
+	}
+	s.due, p.send, p.receipt = emptied(s.due), nil, nil
+	p.dropBulletin()
+	packers.Put(p)
+	s.dropRetired()
+}
+
 // hasBudgeted reports whether anything may be waiting for the budget.
 func (v *Viewer) hasBudgeted() bool {
 	return v.dirty.any || v.fresh.any || v.inputOwed || len(v.ranks) > 0 || v.hasPieces() || v.hasActions()
@@ -109,12 +115,15 @@ func (v *Viewer) flush(p *packer) {
 	v.reclaim()
 	v.refill(p.now)
 	v.wakeAt = v.expireRests(p.now)
-	for v.next-v.oldest < window && (v.tokens > 0 && v.hasBudgeted() || v.urgent.any || v.promised != v.lastMark) {
+	v.takeBulletin(p)
+	for v.next-v.oldest < window && (v.tokens > 0 && (p.remains() || v.hasBudgeted()) || v.urgent.any || v.promised != v.lastMark) {
 		// A packet comes out empty if all that it found was a group for a transfer.
 		if !v.pack(p) && (v.tokens <= 0 || !v.hasPieces()) {
 			break
 		}
 	}
+	v.declineRest(p)
+	v.shareAgain()
 	v.congested = v.dirty.any || len(v.ranks) > 0
 	if v.tokens <= 0 && v.hasBudgeted() {
 		v.wakeAt = min(v.wakeAt, p.now+Time(math.Ceil((v.burst()/2-v.tokens)/v.rate*1e9)))
@@ -135,6 +144,7 @@ func (v *Viewer) pack(p *packer) bool {
 		for i := range lanes {
 			switch (v.turn + i) % lanes {
 			case 0:
+				v.writeShared(p)
 				v.writeUpdates(p)
 			case 1:
 				v.writeFresh(p)
@@ -155,7 +165,7 @@ func (v *Viewer) pack(p *packer) bool {
 	packet := p.bytes()
 	if inBudget {
 		v.tokens -= float64(len(packet) - free/8)
-		if v.hasBudgeted() {
+		if p.remains() || v.hasBudgeted() {
 			v.turn = (v.turn + 1) % lanes
 		}
 	}

@@ -15,6 +15,7 @@ type group struct {
 	version uint32
 	// sealed says that the version has been encoded, so that a change needs a new one.
 	sealed bool
+	chronicle
 	// bodies are in the arena of that generation, indexed by their base's low bits.
 	generation uint64
 	bodies     [4]body

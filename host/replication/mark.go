@@ -44,10 +44,14 @@ func (v *Viewer) Mark(ids ...uint64) Mark {
 	v.settleAcks()
 	before := v.needs.size()
 	for _, id := range ids {
-		if o := v.scene.live(id); o != nil && !v.joined {
+		o := v.scene.objects[id]
+		if o == nil {
+			continue
+		}
+		if v.track(o); !v.joined {
 			v.review(o, 0, 0)
 		}
-		if slot, known := v.slotOf(v.scene.objects[id]); known {
+		if slot, known := v.slotOf(o); known {
 			v.require(slot, true)
 		}
 	}
@@ -81,6 +85,7 @@ func (v *Viewer) closeMark(needsBefore int) Mark {
 }
 
 func (v *Viewer) requireAll() {
+	v.trackAll()
 	for slot := range v.entries {
 		if v.entries[slot].object != nil {
 			v.require(uint32(slot), false)
@@ -117,6 +122,7 @@ func (v *Viewer) require(slot uint32, urgent bool) {
 			v.hurry(n)
 		}
 	}
+	d.marked = v.lastMark + 1
 	add(headGroup, d.version)
 	for m := e.visible; m != 0; m &= m - 1 {
 		g := bits.TrailingZeros32(m)

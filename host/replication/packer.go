@@ -45,6 +45,12 @@ type packer struct {
 	generation uint64
 	scratch    []byte
 	chosen     [registry.MaxGroups]body
+
+	// news is the bulletin's, in order of slot.
+	news          []news
+	editions      []*edition
+	spareEditions spares[edition]
+	remainder
 }
 
 // body is a group's encoding from one base: so many bits, from a word of the arena on.
@@ -55,10 +61,14 @@ type body struct {
 
 func (p *packer) clearArena() { p.arena.n, p.generation = 0, generations.Add(1) }
 
-func (p *packer) begin(v *Viewer) {
+func (p *packer) trimArena() {
 	if p.arena.n > maxArenaBits {
 		p.clearArena()
 	}
+}
+
+func (p *packer) begin(v *Viewer) {
+	p.trimArena()
 	p.receipt = v.scene.receipts.get()
 	p.receipt.reset(v, p.now)
 	p.n, p.limit, p.first, p.section, p.lastLayout = 0, packetBits, 0, sectionEnd, 0
@@ -125,12 +135,24 @@ func (p *packer) encodeBody(g *group, l *groupLayout, base uint32) body {
 	return b
 }
 
-func (p *packer) copyBody(b body) {
-	from := p.arena.buf[8*int(b.at):]
-	for left := int(b.bits); left > 0; left, from = left-wordBits, from[wordBits/8:] {
-		width := min(left, wordBits)
-		p.put(lowBits(binary.LittleEndian.Uint64(from), width), width)
+func (p *packer) copyBody(to *bitWriter, b body) {
+	to.copyBits(p.arena.buf, 64*int(b.at), 64*int(b.at)+int(b.bits))
+}
+
+func (p *packer) copyChosen(to *bitWriter, groups uint32) {
+	for ; groups != 0; groups &= groups - 1 {
+		p.copyBody(to, p.chosen[bits.TrailingZeros32(groups)])
 	}
+}
+
+// mask says which groups a record has, given those of the section's last.
+func (w *bitWriter) mask(o *object, groups uint32, last *uint32) {
+	if groups == *last {
+		w.put(1, 1)
+		return
+	}
+	w.put(uint64(groups)<<1, 1+len(o.groups))
+	*last = groups
 }
 
 // writeUpdate is writeRecord for an object that has been introduced, with a
@@ -157,7 +179,7 @@ func (v *Viewer) writeUpdate(p *packer, slot, only uint32) bool {
 		p.put(code|word<<(width&63), width+size)
 	} else {
 		p.put(code, width)
-		p.copyBody(b)
+		p.copyBody(&p.bitWriter, b)
 	}
 	s.sent = e.object.groups[g].version
 	p.receipt.notes = append(p.receipt.notes, note{streamOf(slot, g), s.sent})
@@ -203,13 +225,10 @@ func (v *Viewer) writeRecord(p *packer, slot, only uint32) (all bool) {
 	} else {
 		p.fixed(p.address(sectionUpdates, slot))
 	}
-	if !p.flag(groups == p.lastGroups) {
-		p.put(uint64(groups), len(o.groups))
-		p.lastGroups = groups
-	}
+	p.mask(o, groups, &p.lastGroups)
+	p.copyChosen(&p.bitWriter, groups)
 	for m := groups; m != 0; m &= m - 1 {
 		g := bits.TrailingZeros32(m)
-		p.copyBody(p.chosen[g])
 		v.stream(slot, g).sent = o.groups[g].version
 		p.receipt.notes = append(p.receipt.notes, note{streamOf(slot, g), o.groups[g].version})
 	}
@@ -220,23 +239,28 @@ func (v *Viewer) writeRecord(p *packer, slot, only uint32) (all bool) {
 	return groups == wanted
 }
 
-// writeHead says which object has the slot and which of its groups are visible.
+// head says which object has had a slot for so many packets, and which of its groups are visible.
+func (p *packer) head(o *object, age, visible, awaited uint32) {
+	p.wide(uint64(age))
+	if !p.flag(visible != 0) {
+		return
+	}
+	p.wide(o.id)
+	if layout := o.kind.public.Layout; !p.flag(layout == p.lastLayout) {
+		p.put(layout, registry.LayoutBits)
+		p.lastLayout = layout
+	}
+	p.put(uint64(visible), len(o.groups))
+	if !p.flag(awaited == visible) {
+		p.put(uint64(awaited), len(o.groups))
+	}
+}
+
 func (v *Viewer) writeHead(p *packer, slot uint32) {
 	e, d := &v.entries[slot], &v.details[slot]
-	p.wide(uint64(v.next - d.born))
-	if p.flag(e.visible != 0) {
-		p.wide(e.object.id)
-		if layout := e.object.kind.public.Layout; !p.flag(layout == p.lastLayout) {
-			p.put(layout, registry.LayoutBits)
-			p.lastLayout = layout
-		}
-		p.put(uint64(e.visible), len(e.object.groups))
-		if !p.flag(d.awaited == e.visible) {
-			p.put(uint64(d.awaited), len(e.object.groups))
-		}
-		if d.absent {
-			d.shown = v.next
-		}
+	p.head(e.object, v.next-v.origins[slot].born, e.visible, d.awaited)
+	if e.visible != 0 && d.absent {
+		v.origins[slot].shown = v.next
 	}
 	d.head.sent, d.told, d.absent, d.forming = d.version, true, e.visible == 0, false
 	p.receipt.notes = append(p.receipt.notes, note{streamOf(slot, headGroup), d.version})

@@ -8,10 +8,14 @@ const sparePackets = 16
 // Receipt stands for a packet whose fate is unknown. Call exactly one of its
 // methods, once, and then drop it. A viewer with 128 of them out sends no more.
 type Receipt struct {
-	viewer  *Viewer
-	number  uint32
-	sentAt  Time
+	viewer *Viewer
+	number uint32
+	sentAt Time
+	// follows is the last bulletin that had been taken before it.
+	follows uint64
 	notes   []note
+	// shared has the slots of the shared objects that it tells of.
+	shared  []uint32
 	pieces  []piece
 	actions []uint32
 }
@@ -44,7 +48,10 @@ type rest struct {
 
 func (r *Receipt) reset(v *Viewer, now Time) {
 	clear(r.pieces)
-	*r = Receipt{viewer: v, number: v.next, sentAt: now, notes: r.notes[:0], pieces: r.pieces[:0], actions: r.actions[:0]}
+	*r = Receipt{
+		viewer: v, number: v.next, sentAt: now, follows: v.taken,
+		notes: r.notes[:0], shared: r.shared[:0], pieces: r.pieces[:0], actions: r.actions[:0],
+	}
 }
 
 // Ack reports that the packet has arrived.
@@ -143,7 +150,12 @@ func (v *Viewer) headAcked(n note) {
 }
 
 func (v *Viewer) lost(r *Receipt) {
+	v.troubledIn = v.taken
+	for _, slot := range r.shared {
+		v.sharedLost(slot, r)
+	}
 	for _, n := range r.notes {
+		v.sharedLost(n.slot(), r)
 		if e := &v.entries[n.slot()]; n.group() == headGroup && e.object != nil {
 			if d := &v.details[n.slot()]; d.head.sent == n.version && d.head.acked != n.version {
 				d.head.sent = 0

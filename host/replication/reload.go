@@ -19,6 +19,9 @@ func (s *Scene) Reload(classes *Classes, rowOf func(id uint64) []byte) {
 			continue
 		}
 		for _, o := range k.objects {
+			s.trackEverywhere(o)
+		}
+		for _, o := range k.objects {
 			for _, w := range o.watchers {
 				if v := s.seats[w.seat]; !changed[v] {
 					changed[v], affected = true, append(affected, v)
@@ -62,5 +65,6 @@ func (s *Scene) recast(k *kind, next *class, rowOf func(id uint64) []byte) {
 	}
 	for _, o := range live {
 		s.show(o, rowOf(o.id))
+		s.showRoom(o)
 	}
 }

@@ -170,7 +170,11 @@ func (r *room) join(account string, expected ...*registry.Type) *client {
 }
 
 func (c *client) slot(id uint64) uint32 {
-	slot, known := c.slotOf(c.room.objects[id])
+	o := c.room.objects[id]
+	if c.shares(o) {
+		return o.slot
+	}
+	slot, known := c.slotOf(o)
 	if !known {
 		c.room.Fatalf("object %d has no slot", id)
 	}

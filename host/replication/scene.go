@@ -28,8 +28,11 @@ type Scene struct {
 	viewers  []*Viewer
 	// seats has the viewers by the numbers that watchers hold, and nil where one has left.
 	seats []*Viewer
-	// changed have begun versions that their watchers have yet to hear of.
+	numbering
+	// changed have news that the viewers have yet to hear of.
 	changed []*object
+	// bulletin is the number of the last.
+	bulletin uint64
 	// joining have yet to be shown the groups that the whole room sees.
 	joining queue[*Viewer]
 	// due may have something to send, and sleeping will have at a known time.
@@ -54,9 +57,16 @@ type object struct {
 	watchers []watcher
 	id       uint64
 	removed  bool
-	// opened masks the groups for which it is in Scene.changed.
+	// listed says that it is in Scene.changed, and opened masks the groups that have begun a version since.
+	listed bool
 	opened uint32
-	at     point
+	// slot matters if it is a common one. vacated says that a viewer has let go of
+	// it, and so cannot use it again while its packets are under way.
+	slot              uint32
+	isCommon, vacated bool
+	// bornIn is the bulletin that tells of it first, and retiredUntil that of its last retiree.
+	bornIn, retiredUntil uint64
+	at                   point
 	// places has one for each of the class's reaches.
 	places     []place
 	followers  []*Viewer
@@ -98,8 +108,10 @@ func (s *Scene) kindOf(id abi.TypeID) *kind {
 // come back, as an account's objects do, but only with the same class.
 func (s *Scene) Add(id uint64, class abi.TypeID, owner string, row []byte) {
 	s.Remove(id)
-	o := s.objects[id]
-	if o == nil {
+	o, back := s.objects[id]
+	if back {
+		s.trackEverywhere(o)
+	} else {
 		k := s.kindOf(class)
 		if o = k.spare.get(); o.kind == nil {
 			o.kind = k
@@ -107,10 +119,39 @@ func (s *Scene) Add(id uint64, class abi.TypeID, owner string, row []byte) {
 		}
 		o.id, o.index = id, len(k.objects)
 		s.objects[id], k.objects = o, append(k.objects, o)
+		s.announce(o)
 	}
 	s.accounts.move(o, ownerOf, owner)
-	s.show(o, row)
+	if s.show(o, row); back || !o.isCommon {
+		s.showRoom(o)
+	}
 	s.steerAccount(o)
+}
+
+// announce leaves it to the next bulletin to show the room a new object.
+func (s *Scene) announce(o *object) {
+	if o.bornIn = 0; o.kind.room != 0 {
+		s.makeCommon(o)
+	}
+	if o.isCommon && len(s.viewers) > 0 {
+		o.bornIn = s.bulletin + 1
+		s.list(o)
+	}
+}
+
+func (s *Scene) list(o *object) {
+	if !o.listed {
+		o.listed, s.changed = true, append(s.changed, o)
+	}
+	s.rouse()
+}
+
+// seenByRoom masks the groups that every viewer sees.
+func (o *object) seenByRoom() uint32 {
+	if o.removed {
+		return 0
+	}
+	return o.kind.room
 }
 
 func (o *object) allocate() {
@@ -141,15 +182,20 @@ func (c *class) positionOf(row []byte) (at point) {
 	return point{float64(v.X), float64(v.Y), at.z}
 }
 
-// show gives an object that nobody sees its values and its audience.
+// show gives an object that nobody sees its values and all its audience but the room.
 func (s *Scene) show(o *object, row []byte) {
 	c := &o.kind.class
+	if o.isCommon {
+		s.inUse++
+	}
 	if o.removed = false; len(c.groups) == 0 && c.live.Position < 0 {
 		return
 	}
 	row = s.narrow(c, row)
 	for i := range o.groups {
-		o.groups[i].take(c, i, row)
+		g := &o.groups[i]
+		g.take(c, i, row)
+		g.chronicle = chronicle{published: g.version}
 	}
 	if c.live.Position >= 0 {
 		o.at = c.positionOf(row)
@@ -157,23 +203,26 @@ func (s *Scene) show(o *object, row []byte) {
 	for i, r := range c.reaches {
 		s.gridOf(r.radius).add(&o.places[i], o, r.groups)
 	}
-	if c.room != 0 {
-		for _, v := range s.viewers {
-			if last := len(v.free) - 1; last >= 0 {
-				s.fetched += v.fetch(v.free[last])
-			}
-		}
-		for _, v := range s.viewers {
-			v.review(o, 0, 0)
-		}
-	}
 	o.owner.review(o, c.owner)
 	o.set.review(o, c.set)
 }
 
+// showRoom is for an object that no bulletin will introduce.
+func (s *Scene) showRoom(o *object) {
+	if o.kind.room != 0 {
+		for _, v := range s.viewers {
+			v.review(o, 0, 0)
+		}
+	}
+}
+
 // hide takes an object from every view.
 func (s *Scene) hide(o *object) {
-	o.removed = true
+	if o.removed = true; o.isCommon {
+		if s.inUse--; len(s.viewers) > 0 {
+			s.list(o)
+		}
+	}
 	for i := range o.places {
 		o.places[i].remove()
 	}
@@ -201,12 +250,9 @@ func (s *Scene) Change(id uint64, groups uint32, row []byte) {
 			opened |= 1 << i
 		}
 	}
-	if opened != 0 && len(o.watchers) > 0 {
-		if o.opened == 0 {
-			s.changed = append(s.changed, o)
-		}
+	if opened != 0 && len(o.watchers) > 0 || opened&c.room != 0 && len(s.viewers) > 0 {
 		o.opened |= opened
-		s.rouse()
+		s.list(o)
 	}
 	if c.live.Position >= 0 && (c.positionIn == 0 || groups&c.positionIn != 0) {
 		o.move(c.positionOf(row))
@@ -256,23 +302,4 @@ func (s *Scene) Remove(id uint64) {
 		s.steerFollowers(o)
 		s.forget(o)
 	}
-}
-
-// forget drops an object if it is removed and nobody has yet to hear so.
-func (s *Scene) forget(o *object) {
-	if !o.removed || len(o.watchers) > 0 {
-		return
-	}
-	k := o.kind
-	delete(s.objects, o.id)
-	k.objects[len(k.objects)-1].index = o.index
-	k.objects = swapOut(k.objects, o.index)
-	for i := range o.groups {
-		for j := range o.groups[i].blobs {
-			if cap(o.groups[i].blobs[j].canonical) > pieceBytes {
-				return
-			}
-		}
-	}
-	k.spare.put(o, maxSpare)
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/thwonk-host/thwonk/host/registry"
 )
 
-var seeds = flag.Int("seeds", 12, "how many seeds the simulation runs")
+var seeds = flag.Int("seeds", 30, "how many seeds each simulation runs")
 
 // versions regroup, grow and, taken in random order, go back.
 var versions = func() (all []string) {

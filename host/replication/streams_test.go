@@ -314,7 +314,7 @@ func TestResumeSendsOnlyThePresent(t *testing.T) {
 		c.quiet()
 		r.remove(i + 2)
 	}
-	if len(c.entries) > 2 || len(r.objects) > 1 {
+	if c.quiet(); len(c.entries) > 3 || len(r.objects) > 1 {
 		t.Errorf("%d slots and %d objects piled up", len(c.entries), len(r.objects))
 	}
 	c.Resume()

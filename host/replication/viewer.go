@@ -16,11 +16,15 @@ type Viewer struct {
 	// Data is the caller's.
 	Data any
 
-	// entries and details are indexed by slot, the number by which packets name an object.
+	sharing
+	// entries, details and origins are indexed by slot, the number by which packets name an object.
 	entries []entry
 	details []detail
-	free    []uint32
-	cooling queue[coolingSlot]
+	origins []origin
+	// privateSlots counts those that it has used, some of which are free or cooling now.
+	privateSlots int
+	free         []uint32
+	cooling      queue[coolingSlot]
 	// fresh has the slots whose heads are to be sent, and urgent those that a reply waits for.
 	fresh, urgent slotSet
 
@@ -49,7 +53,7 @@ type Viewer struct {
 // view is paced by its budget, and by the number of viewers that join at once.
 func (s *Scene) AddViewer(account string) *Viewer {
 	v := &Viewer{scene: s, account: s.accounts.named(account), at: nowhere}
-	v.next, v.oldest = 1, 1
+	v.next, v.oldest, v.taken = 1, 1, s.bulletin
 	v.SetBudget(DefaultBudget)
 	s.takeSeat(v)
 	for _, g := range s.grids {
@@ -95,9 +99,8 @@ func (v *Viewer) Close() {
 	v.follow(nil)
 	v.moveTo(nowhere)
 	for slot := range v.entries {
-		if o := v.entries[slot].object; o != nil {
-			v.release(uint32(slot))
-			s.forget(o)
+		if v.entries[slot].object != nil {
+			s.forget(v.unwatch(uint32(slot)))
 		}
 	}
 	for c := range v.sets {
@@ -108,6 +111,7 @@ func (v *Viewer) Close() {
 	}
 	s.viewers, s.seats[v.seat] = without(s.viewers, v), nil
 	*v = Viewer{Data: v.Data, scene: s, closed: true, due: true}
+	s.dropRetired()
 }
 
 // JoinSet makes the viewer a member of a set.
@@ -227,6 +231,7 @@ func (v *Viewer) SetInput(n uint64) {
 	}
 	v.input, v.inputOwed = n, true
 	if o := v.followed; o != nil {
+		v.track(o)
 		if slot, known := v.slotOf(o); known {
 			v.resend(slot, o.kind.moves)
 		}

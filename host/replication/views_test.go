@@ -130,26 +130,34 @@ func TestMovedChildAndMutualRefs(t *testing.T) {
 }
 
 func TestReusedSlotNeverMixesObjects(t *testing.T) {
-	r, c := playing(t, unit+ghost)
-	r.add(2, "Ghost", "", "name", `"old"`)
-	r.settle()
-	slot, old := c.slot(2), c.mirror.Object(2)
-	r.change(2, "name", `"stale"`)
-	stale := c.next()
-	stale.receipt.Lost()
-	r.remove(2)
-	r.add(3, "Ghost", "")
-	r.settle()
-	r.add(4, "Unit", "", "hp", 1)
-	creation := c.next()
-	r.change(4, "at", "[1,0]")
-	c.events = nil
-	c.deliver(c.next())
-	c.apply(stale)
-	c.deliver(creation)
-	c.saw(`4 add at=[1,0] hp=1 pal=0`)
-	if c.slot(4) != slot || visibleJSON(old) != `at=[0,0] name="old"` {
-		t.Errorf("slot %d is not %d, or the old object is now %s", c.slot(4), slot, visibleJSON(old))
+	// The first has private slots, and the second common ones.
+	for _, to := range []string{`to="near" radius="10"`, `to="room"`} {
+		const class = `<class name="%s"><group name="g" %s><field name="at" type="vec2"/><field name="%s" type="%s"/></group></class>`
+		r, c := playing(t, unit+fmt.Sprintf(class, "Old", to, "name", "string")+fmt.Sprintf(class, "New", to, "hp", "int"))
+		r.add(2, "Old", "", "name", `"old"`)
+		r.settle()
+		slot, old := c.slot(2), c.mirror.Object(2)
+		r.change(2, "name", `"stale"`)
+		stale := c.next()
+		stale.receipt.Lost()
+		r.remove(2)
+		r.add(3, "Old", "")
+		r.settle()
+		r.change(1, "hp", 1)
+		r.settle()
+		r.change(1, "hp", 2)
+		r.settle()
+		r.add(4, "New", "", "hp", 1)
+		creation := c.next()
+		r.change(4, "at", "[1,0]")
+		c.events = nil
+		c.deliver(c.next())
+		c.apply(stale)
+		c.deliver(creation)
+		c.saw(`4 add at=[1,0] hp=1`)
+		if c.slot(4) != slot || visibleJSON(old) != `at=[0,0] name="old"` {
+			t.Errorf("slot %d is not %d, or the old object is now %s", c.slot(4), slot, visibleJSON(old))
+		}
 	}
 }
 

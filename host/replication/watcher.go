@@ -2,7 +2,7 @@ package replication
 
 import "slices"
 
-// watcher is a viewer that has a slot for an object. An object's are in order of
+// watcher is a viewer that tracks an object. An object's are in order of
 // seat, which spares each viewer a table of its objects. Such tables are many and
 // cold, while all the viewers of a room ask about one object in turn.
 type watcher struct{ seat, slot, visible uint32 }
@@ -24,12 +24,10 @@ func (o *object) watcherOf(v *Viewer) (index int, found bool) {
 	return low, false
 }
 
-// slotOf returns the slot of an object, which may be nil.
-func (v *Viewer) slotOf(o *object) (slot uint32, known bool) {
-	if o != nil {
-		if i, found := o.watcherOf(v); found {
-			return o.watchers[i].slot, true
-		}
+// slotOf returns the slot of an object that the viewer tracks.
+func (v *Viewer) slotOf(o *object) (slot uint32, tracked bool) {
+	if i, found := o.watcherOf(v); found {
+		return o.watchers[i].slot, true
 	}
 	return 0, false
 }
@@ -55,8 +53,7 @@ func (s *Scene) spreadChanges() {
 				v.rouse()
 			}
 		}
-		o.opened = 0
+		o.listed, o.opened = false, 0
 	}
-	clear(s.changed)
-	s.changed = s.changed[:0]
+	s.changed = emptied(s.changed)
 }

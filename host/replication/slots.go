@@ -1,0 +1,101 @@
+package replication
+
+// spareCommonSlots is how many common slots a scene may have beyond twice those
+// in use. Every viewer pays for each, so one that acknowledges nothing must not
+// be able to hold ever more. An object that gets none is tracked by all viewers.
+const spareCommonSlots = 1024
+
+// numbering divides a scene's slots. A common slot stands for the same object in
+// every view, and each viewer uses a private one as it likes.
+type numbering struct {
+	// common has the objects by slot, and nil for a slot that is vacant or private.
+	common  []*object
+	private []uint32
+	vacant  slotSet
+	// inUse counts the objects that have a common slot and are not removed.
+	inUse   int
+	retired queue[retiree]
+}
+
+// retiree is a removed object whose slot is vacant once all viewers have settled a bulletin.
+type retiree struct {
+	object *object
+	until  uint64
+}
+
+func (n *numbering) newSlot() uint32 {
+	n.common = append(n.common, nil)
+	n.vacant.grow(len(n.common))
+	return uint32(len(n.common) - 1)
+}
+
+// privateSlot returns the slot for a viewer that has used so many.
+func (n *numbering) privateSlot(used int) uint32 {
+	if used == len(n.private) {
+		n.private = append(n.private, n.newSlot())
+	}
+	return n.private[used]
+}
+
+// makeCommon gives an object the lowest common slot that is vacant, if it may have one.
+func (n *numbering) makeCommon(o *object) {
+	slot, found := n.vacant.takeLowest()
+	if !found {
+		if len(n.common)-len(n.private) >= 2*n.inUse+spareCommonSlots {
+			return
+		}
+		slot = n.newSlot()
+	}
+	n.common[slot], o.slot, o.isCommon, o.vacated = o, slot, true, false
+}
+
+// forget drops an object if it is removed and nobody has yet to hear so.
+func (s *Scene) forget(o *object) {
+	switch {
+	case !o.removed || len(o.watchers) > 0:
+	case o.isCommon && len(s.viewers) > 0:
+		o.retiredUntil = s.bulletin + 1
+		s.retired.push(retiree{o, o.retiredUntil})
+	default:
+		s.drop(o)
+	}
+}
+
+// dropRetired drops the objects that no packet under way can name.
+func (s *Scene) dropRetired() {
+	if s.retired.size() == 0 {
+		return
+	}
+	settled := ^uint64(0)
+	for _, v := range s.viewers {
+		settled = min(settled, v.settled())
+	}
+	for s.retired.size() > 0 && s.retired.all()[0].until <= settled {
+		r := s.retired.pop()
+		if o := r.object; o.isCommon && o.removed && len(o.watchers) == 0 && o.retiredUntil == r.until {
+			s.drop(o)
+		}
+	}
+}
+
+func (s *Scene) drop(o *object) {
+	if o.isCommon {
+		for _, v := range s.viewers {
+			v.shared.remove(o.slot)
+		}
+		s.vacant.add(o.slot)
+		s.common[o.slot], o.isCommon = nil, false
+	}
+	k := o.kind
+	delete(s.objects, o.id)
+	k.objects[len(k.objects)-1].index = o.index
+	k.objects = swapOut(k.objects, o.index)
+	for i := range o.groups {
+		for j := range o.groups[i].blobs {
+			if cap(o.groups[i].blobs[j].canonical) > pieceBytes {
+				return
+			}
+		}
+	}
+	k.spare.put(o, maxSpare)
+}
