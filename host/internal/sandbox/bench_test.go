@@ -30,7 +30,11 @@ func BenchmarkMeter(b *testing.B) {
 	limits, _ := Limits{}.withDefaults()
 	b.SetBytes(int64(len(wasm)))
 	for b.Loop() {
-		if _, err := prepare(wasm, limits); err != nil {
+		instrument, err := prepare(wasm, limits)
+		if err == nil {
+			_, err = instrument()
+		}
+		if err != nil {
 			b.Fatal(err)
 		}
 	}

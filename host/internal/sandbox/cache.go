@@ -1,17 +1,49 @@
 package sandbox
 
 import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
-// diskCache has a folder for each module, in which wazero keeps its code. That is
-// native code which the host runs, so nobody else may be able to write there.
+// meteredFile has a digest of the metered module, and then that module.
+const meteredFile = "metered"
+
+// meterSource is in each entry's name, so that what one version of the metering
+// pass has let through is never run by another.
+//
+//go:embed meter/*.go
+var meterSource embed.FS
+
+var meterDigest = sync.OnceValue(func() []byte {
+	digest := sha256.New()
+	// Embedded files can always be read.
+	files, _ := fs.Glob(meterSource, "meter/*")
+	for _, file := range files {
+		text, _ := meterSource.ReadFile(file)
+		digest.Write(text)
+	}
+	return digest.Sum(nil)
+})
+
+func entryName(wasm []byte) string {
+	digest := sha256.New()
+	digest.Write(meterDigest())
+	digest.Write(wasm)
+	return fmt.Sprintf("%x", digest.Sum(nil))
+}
+
+// diskCache has a folder for each module, with its metered form and what wazero made
+// of that. The host runs these unchecked, so nobody else may be able to write there.
 type diskCache struct{ dir string }
 
 func openCache(parent string) (*diskCache, error) {
@@ -21,6 +53,27 @@ func openCache(parent string) (*diskCache, error) {
 		return nil, err
 	}
 	return &diskCache{dir}, os.Chmod(dir, 0o700)
+}
+
+// metered returns what keepMetered was given, if that is whole. c may be nil for both.
+func (c *diskCache) metered(name string) (module []byte, ok bool) {
+	if c == nil {
+		return nil, false
+	}
+	content, err := os.ReadFile(filepath.Join(c.dir, name, meteredFile))
+	if err != nil || len(content) < sha256.Size {
+		return nil, false
+	}
+	digest := sha256.Sum256(content[sha256.Size:])
+	return bytes.CutPrefix(content, digest[:])
+}
+
+func (c *diskCache) keepMetered(name string, module []byte) {
+	if c != nil {
+		digest := sha256.Sum256(module)
+		// Without the file the module is only metered again.
+		_ = os.WriteFile(filepath.Join(c.dir, name, meteredFile), append(digest[:], module...), 0o600)
+	}
 }
 
 // isCacheFault tells a damaged or unwritable cache from a bad module.

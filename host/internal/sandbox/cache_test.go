@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"crypto/sha256"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -115,4 +116,29 @@ func TestTheCacheCanBeDeletedWhileItIsInUse(t *testing.T) {
 	equal(t, os.RemoveAll(dir), nil)
 	compile(t, s, edition(1))
 	equal(t, cached(s), 1)
+}
+
+func TestAModuleIsMeteredAgainOnlyIfItsCopyIsDamaged(t *testing.T) {
+	s, wasm := cramped(t, t.TempDir()), edition(1)
+	metered := 0
+	load := func() {
+		instrument, err := prepare(wasm, s.limits)
+		equal(t, err, nil)
+		m, err := s.compile(wasm, func() ([]byte, error) { metered++; return instrument() })
+		equal(t, err, nil)
+		start(t, m).Close()
+		m.Close()
+	}
+	load()
+	load()
+	equal(t, metered, 1)
+	path := filepath.Join(s.cache.dir, entryName(wasm), meteredFile)
+	whole, err := os.ReadFile(path)
+	equal(t, err, nil)
+	for i, damaged := range [][]byte{nil, whole[:len(whole)-1], append(whole[:sha256.Size:sha256.Size], wasm...)} {
+		equal(t, os.WriteFile(path, damaged, 0o600), nil)
+		load()
+		load()
+		equal(t, metered, 2+i)
+	}
 }

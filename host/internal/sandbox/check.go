@@ -17,8 +17,11 @@ var requiredExports = []struct{ name, typ string }{
 	{abi.ExportMemory, "memory"},
 }
 
-// prepare checks that a file is a plugin within the limits, and meters it.
-func prepare(wasm []byte, limits Limits) ([]byte, error) {
+// metering returns a module with its fuel counted. It is slow, so it waits until the cache has been tried.
+type metering func() ([]byte, error)
+
+// prepare checks that a file is a plugin within the limits.
+func prepare(wasm []byte, limits Limits) (metering, error) {
 	if len(wasm) > limits.ModuleBytes {
 		return nil, fmt.Errorf("the file is %d bytes; the limit is %s", len(wasm), byteSize(limits.ModuleBytes))
 	}
@@ -42,7 +45,7 @@ func prepare(wasm []byte, limits Limits) ([]byte, error) {
 	if refuel < 0 {
 		return nil, fmt.Errorf("the module does not import %s.%s: call it once, so that the linker keeps it", abi.ImportModule, abi.ImportRefuel)
 	}
-	return m.Instrument(refuel)
+	return func() ([]byte, error) { return m.Instrument(refuel) }, nil
 }
 
 func checkVersion(m *meter.Module) error {

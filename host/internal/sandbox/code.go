@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 	"runtime"
@@ -25,7 +24,7 @@ const (
 // code is the machine code of one module, which identical plugins share. A
 // runtime of its own gives it a cache folder of its own, and lets it load beside others.
 type code struct {
-	// name is a digest of the metered module.
+	// name is that of its entry in the cache.
 	name string
 	// users is guarded by the sandbox's mu.
 	users int
@@ -37,8 +36,8 @@ type code struct {
 }
 
 // acquireCode returns a module's code, for the caller to release.
-func (s *Sandbox) acquireCode(metered []byte) (*code, error) {
-	name := fmt.Sprintf("%x", sha256.Sum256(metered))
+func (s *Sandbox) acquireCode(wasm []byte, instrument metering) (*code, error) {
+	name := entryName(wasm)
 	s.mu.Lock()
 	if s.code[name] == nil {
 		s.code[name] = &code{name: name}
@@ -47,21 +46,35 @@ func (s *Sandbox) acquireCode(metered []byte) (*code, error) {
 	c.users++
 	s.mu.Unlock()
 
-	c.loading.Do(func() {
-		if c.err = s.load(c, metered); s.cache != nil && isCacheFault(c.err) {
-			s.log.Warn("compiling again, since the plugin cache failed", "cause", c.err)
-			c.err = s.load(c, metered)
-		}
-	})
-	if c.err != nil {
+	if c.loading.Do(func() { c.err = s.load(c, instrument) }); c.err != nil {
 		s.releaseCode(c)
-		return nil, fmt.Errorf("the module does not compile: %s", printable(c.err.Error(), maxLineBytes))
+		return nil, c.err
 	}
 	return c, nil
 }
 
-// load leaves nothing behind if it fails, in memory or in the cache.
-func (s *Sandbox) load(c *code, metered []byte) (err error) {
+func (s *Sandbox) load(c *code, instrument metering) (err error) {
+	metered, cached := s.cache.metered(c.name)
+	if !cached {
+		if metered, err = instrument(); err != nil {
+			return err
+		}
+	}
+	if err = s.translate(c, metered); s.cache != nil && isCacheFault(err) {
+		s.log.Warn("compiling again, since the plugin cache failed", "cause", err)
+		cached, err = false, s.translate(c, metered)
+	}
+	if err != nil {
+		return fmt.Errorf("the module does not compile: %s", printable(err.Error(), maxLineBytes))
+	}
+	if !cached {
+		s.cache.keepMetered(c.name, metered)
+	}
+	return nil
+}
+
+// translate makes the machine code. It leaves nothing behind if it fails, in memory or in the cache.
+func (s *Sandbox) translate(c *code, metered []byte) (err error) {
 	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false)
 	if s.cache != nil {
 		cache, err := wazero.NewCompilationCacheWithDir(filepath.Join(s.cache.dir, c.name))

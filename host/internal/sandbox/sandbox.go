@@ -95,11 +95,11 @@ func New(limits Limits, cacheDir string, log *slog.Logger) (*Sandbox, error) {
 // Compile checks, meters and compiles a plugin, and starts one instance to read
 // its manifest. The caller must close the result.
 func (s *Sandbox) Compile(wasm []byte) (*Module, error) {
-	metered, err := prepare(wasm, s.limits)
+	instrument, err := prepare(wasm, s.limits)
 	if err != nil {
 		return nil, err
 	}
-	m, err := s.compile(metered)
+	m, err := s.compile(wasm, instrument)
 	if err != nil {
 		return nil, err
 	}
@@ -110,8 +110,8 @@ func (s *Sandbox) Compile(wasm []byte) (*Module, error) {
 	return m, nil
 }
 
-func (s *Sandbox) compile(metered []byte) (*Module, error) {
-	c, err := s.acquireCode(metered)
+func (s *Sandbox) compile(wasm []byte, instrument metering) (*Module, error) {
+	c, err := s.acquireCode(wasm, instrument)
 	if err != nil {
 		return nil, err
 	}
