@@ -1,7 +1,7 @@
 // Package datadir owns a server's data folder: its lock, its secrets and the
 // way that files in it are written.
 //
-// It imports userfile.
+// It imports userfile and wholefile.
 package datadir
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/thwonk-host/thwonk/internal/userfile"
+	"github.com/thwonk-host/thwonk/internal/wholefile"
 )
 
 // The entries of a data folder.
@@ -83,28 +84,7 @@ func EnsureSecret(path string) (string, error) {
 }
 
 // Write replaces a file whole or not at all. Only its owner can read it.
-func Write(path string, content []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".new-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(content)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), path); err != nil {
-		return err
-	}
-	// The new name must outlast a power cut too. Some systems cannot sync a folder.
-	if dir, err := os.Open(filepath.Dir(path)); err == nil {
-		_, _ = dir.Sync(), dir.Close()
-	}
-	return nil
-}
+func Write(path string, content []byte) error { return wholefile.Write(path, content) }
 
 // Conceal closes files to other users, as a copy from a backup may not be. What
 // their group may do stays, since that is how an operator shares one.
