@@ -14,6 +14,7 @@ import (
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host"
+	"github.com/thwonk-host/thwonk/internal/hosttest"
 	"github.com/thwonk-host/thwonk/sdk/plugin"
 )
 
@@ -38,16 +39,14 @@ const gameSchema = `<schema name="game">
 // rig is a server with the plugin, a schema file, and a witness that vetoes
 // kills of "saint" and notes what is unlocked.
 type rig struct {
-	testing.TB
-	*host.Host
-	config host.Config
+	hosttest.Rig
 
 	mu    sync.Mutex
 	heard []string
 }
 
 func newRig(t testing.TB) *rig {
-	r := &rig{TB: t}
+	r := &rig{Rig: hosttest.Rig{TB: t, Plugin: "achievements"}}
 	witness := plugin.New(plugin.Info{Name: "witness"})
 	note := func(text string) error {
 		r.mu.Lock()
@@ -65,40 +64,17 @@ func newRig(t testing.TB) *rig {
 		}
 		return nil
 	}, plugin.In(witness))
-	r.config = host.Config{Plugins: t.TempDir(), Workers: 2, TickRate: 1, Native: []abi.Program{plugin.Declared(), witness}, Log: slog.New(slog.DiscardHandler)}
-	r.must(os.WriteFile(filepath.Join(r.config.Plugins, "game.xml"), []byte(gameSchema), 0o644))
+	r.Config = host.Config{Plugins: t.TempDir(), Workers: 2, TickRate: 1, Native: []abi.Program{plugin.Declared(), witness}, Log: slog.New(slog.DiscardHandler)}
+	r.Must(os.WriteFile(filepath.Join(r.Config.Plugins, "game.xml"), []byte(gameSchema), 0o644))
 	return r
-}
-
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
-}
-
-func (r *rig) open(settings string) (err error) {
-	if r.Host != nil {
-		r.Close()
-	}
-	r.config.NativeSettings = map[string]string{"achievements": settings}
-	if r.Host, err = host.New(r.config); err == nil {
-		r.Cleanup(r.Close)
-	}
-	return err
-}
-
-// game is a schema as a plugin with no listeners, since a folder cannot be
-// watched in virtual time.
-func game() *plugin.Plugin {
-	return plugin.New(plugin.Info{Schema: &abi.Schema{Name: "game", Text: gameSchema}})
 }
 
 // virtually runs a test on a server whose clock starts on Saturday 1 January 2000, 00:00 UTC.
 func virtually(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
-		r.config.Plugins, r.config.Data, r.config.Native = "", t.TempDir(), append(r.config.Native, game())
+		// A folder cannot be watched in virtual time.
+		r.Config.Plugins, r.Config.Data, r.Config.Native = "", t.TempDir(), append(r.Config.Native, hosttest.Types("game", gameSchema))
 		test(r)
 	})
 }
@@ -121,24 +97,24 @@ func (r *rig) play(script string) {
 		switch verb, argument, _ := strings.Cut(action, " "); verb {
 		case "wait":
 			length, err := time.ParseDuration(argument)
-			r.must(err)
+			r.Must(err)
 			// Days pass quickly while the server is down.
 			if length > time.Hour {
 				r.Close()
 			}
 			if time.Sleep(length); length > time.Hour {
-				r.must(r.open(r.config.NativeSettings["achievements"]))
+				r.Must(r.Open(r.Config.NativeSettings["achievements"]))
 			}
 		case "restart":
-			r.must(r.open(r.config.NativeSettings["achievements"]))
+			r.Must(r.Open(r.Config.NativeSettings["achievements"]))
 		case "room":
 			room = argument
 		case "start":
 			_, err := r.Emit(r.Context(), room, message("game.Start", ""))
-			r.must(err)
+			r.Must(err)
 		default:
 			if _, err := r.Emit(r.Context(), room, message("game.Kill", strings.ReplaceAll(action, "'", `"`))); !strings.Contains(action, "saint") {
-				r.must(err)
+				r.Must(err)
 			}
 		}
 		r.expect(action, want)
@@ -160,7 +136,7 @@ func (r *rig) expect(after, want string) {
 func (r *rig) list(account, after string) (page Listed) {
 	r.Helper()
 	reply, err := r.EmitTo(r.Context(), account, host.Encode(List{After: after}))
-	r.must(err)
+	r.Must(err)
 	page.LoadMsgpack(reply.Data, new(abi.Keeper))
 	return page
 }

@@ -140,7 +140,7 @@ func TestRules(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			virtually(t, func(r *rig) {
-				r.must(r.open(c.settings))
+				r.Must(r.Open(c.settings))
 				r.play(c.script)
 			})
 		})
@@ -160,7 +160,7 @@ func TestEdits(t *testing.T) {
 			{onKill("a") + "resets = 'weekly'", "'by':'ada'"},
 			{"time_zone = 'America/Lima'" + onKill("a") + "resets = 'daily'", "'by':'ada'"},
 		} {
-			r.must(r.open(step[0]))
+			r.Must(r.Open(step[0]))
 			r.play(step[1])
 		}
 	})
@@ -172,11 +172,11 @@ func TestOwnerIsToldAndCanList(t *testing.T) {
 		for i := range pageSize {
 			settings += fmt.Sprintf("\n[achievement.z%03d]\non = 'game.Start'", i)
 		}
-		r.must(r.open(settings))
+		r.Must(r.Open(settings))
 		told := make(chan string, 9)
 		for _, account := range []string{"ada", "bob"} {
 			_, err := r.Join(account, "main", func(o host.Output) { told <- account + " " + string(o.JSON()) })
-			r.must(err)
+			r.Must(err)
 		}
 		r.play("'by':'ada' -> ada a/1")
 		want := `ada {"account":"ada","achievement":"a","title":"Killer","tier":1,"tiers":2,"points":5,"total":5,"period":""}`
@@ -200,11 +200,11 @@ func TestOwnerIsToldAndCanList(t *testing.T) {
 func TestExampleFitsItsGame(t *testing.T) {
 	r := newRig(t)
 	schema, err := os.ReadFile("../../examples/scoreboard/schema.xml")
-	r.must(err)
-	r.must(os.WriteFile(filepath.Join(r.config.Plugins, "scoreboard.xml"), schema, 0o644))
+	r.Must(err)
+	r.Must(os.WriteFile(filepath.Join(r.Config.Plugins, "scoreboard.xml"), schema, 0o644))
 	example, err := os.ReadFile("example.toml")
-	r.must(err)
-	r.must(r.open(string(example)))
+	r.Must(err)
+	r.Must(r.Open(string(example)))
 	if page := r.list("ada", ""); len(page.Entries) != 4 {
 		t.Errorf("got %+v", page)
 	}
@@ -216,8 +216,8 @@ func TestAnObjectThatHasGoneIsDescribedAsNil(t *testing.T) {
 	plugin.On("game.Start", plugin.Guard, func(tx *plugin.Tx, _ plugin.Dynamic) error {
 		return plugin.Veto(fmt.Sprint("nil is ", tx.Describe(12345) == nil))
 	}, plugin.In(asker))
-	r.config.Native = append(r.config.Native, asker)
-	r.must(r.open(""))
+	r.Config.Native = append(r.Config.Native, asker)
+	r.Must(r.Open(""))
 	if _, err := r.Emit(t.Context(), "main", message("game.Start", "")); err == nil || !strings.Contains(err.Error(), "nil is true") {
 		t.Error("got", err)
 	}
@@ -252,7 +252,7 @@ func TestRefusals(t *testing.T) {
 		"[achievement.a]\non = 'game.Flag'":                     "game.Flag is a class",
 		"[achievement.a]\nwatch = 'game.Kill'":                  "game.Kill is a message",
 	} {
-		if err := newRig(t).open(settings); err == nil || !strings.Contains(err.Error(), want) {
+		if err := newRig(t).Open(settings); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngot %v, want %s", settings, err, want)
 		}
 	}

@@ -15,18 +15,18 @@ import (
 )
 
 func (r *rig) save(settings string) {
-	path := filepath.Join(r.config.Plugins, "achievements.toml")
-	r.must(os.WriteFile(path+".new", []byte(settings), 0o644))
-	r.must(os.Rename(path+".new", path))
+	path := filepath.Join(r.Config.Plugins, "achievements.toml")
+	r.Must(os.WriteFile(path+".new", []byte(settings), 0o644))
+	r.Must(os.Rename(path+".new", path))
 }
 
 // openWasm starts the rig with the plugin as Wasm, and with deadlines that a
 // loaded machine can meet.
 func (r *rig) openWasm(settings string) {
-	r.must(gen.Build(".", filepath.Join(r.config.Plugins, "achievements.wasm")))
+	r.Must(gen.Build(".", filepath.Join(r.Config.Plugins, "achievements.wasm")))
 	r.save(settings)
-	r.config.Limits = host.Limits{DeadlineMS: 10_000, StartDeadlineMS: 60_000}
-	r.must(r.open(""))
+	r.Config.Limits = host.Limits{DeadlineMS: 10_000, StartDeadlineMS: 60_000}
+	r.Must(r.Open(""))
 }
 
 func (r *rig) await(what string, done func() bool) {
@@ -40,18 +40,18 @@ func (r *rig) await(what string, done func() bool) {
 
 func TestProgressReachesItsOwnerAcrossReloads(t *testing.T) {
 	r := newRig(t)
-	r.config.Native, r.config.Data, r.config.Listen = r.config.Native[1:], t.TempDir(), ":0"
+	r.Config.Native, r.Config.Data, r.Config.Listen = r.Config.Native[1:], t.TempDir(), ":0"
 	rules := "time_zone = 'Asia/Tokyo'" + onKill("secret") + "hidden = true\ngoal = 50" + onKill("a")
 	r.openWasm(rules + "goal = 3")
 	token, err := r.Token("ada", time.Hour)
-	r.must(err)
+	r.Must(err)
 	c, err := client.Dial(t.Context(), r.Info().URL, client.Options{Token: token, Timeout: time.Minute})
-	r.must(err)
+	r.Must(err)
 	defer c.Close()
 	kill := func(shown string) {
 		t.Helper()
 		_, err := r.Emit(t.Context(), "main", message("game.Kill", `"by":"ada"`))
-		r.must(err)
+		r.Must(err)
 		want := []string{`{"value":0,"goal":0,"tier":0,"tiers":0,"ends":0,"achievement":""}`, `{` + shown + `,"tiers":1,"ends":0,"achievement":"a"}`}
 		r.await(shown, func() bool {
 			var got []string
@@ -90,13 +90,13 @@ func BenchmarkKill(b *testing.B) {
 		}
 		b.Run(fmt.Sprint("rules=", rules), func(b *testing.B) {
 			r := newRig(b)
-			r.config.Native, r.config.Workers = nil, 1
+			r.Config.Native, r.Config.Workers = nil, 1
 			r.openWasm(settings.String())
 			ada, err := r.Join("ada", "main", nil)
-			r.must(err)
+			r.Must(err)
 			kills := slices.Repeat([]host.Message{message("game.Kill", `"by":"ada","damage":3,"match":"other"`)}, b.N)
 			b.ResetTimer()
-			r.must(ada.Send(kills...))
+			r.Must(ada.Send(kills...))
 			b.StopTimer()
 			if got := r.list("ada", "").Entries[0].Value; got != 3*float64(b.N) {
 				b.Fatalf("%d kills made %v damage", b.N, got)

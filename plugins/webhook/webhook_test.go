@@ -17,6 +17,7 @@ import (
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host"
+	"github.com/thwonk-host/thwonk/internal/hosttest"
 	"github.com/thwonk-host/thwonk/sdk/plugin"
 )
 
@@ -29,10 +30,8 @@ const (
 
 // rig is a server and its endpoint, which refuses "poison", and everything while it is down.
 type rig struct {
-	*testing.T
-	*host.Host
-	config host.Config
-	url    string
+	hosttest.Rig
+	url string
 
 	mu   sync.Mutex
 	down bool
@@ -41,12 +40,12 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{T: t, tries: map[string][]string{}}
+	r := &rig{Rig: hosttest.Rig{TB: t, Plugin: "webhook"}, tries: map[string][]string{}}
 	endpoint := httptest.NewServer(r)
 	t.Cleanup(endpoint.Close)
-	r.url, r.config = endpoint.URL, host.Config{
+	r.url, r.Config = endpoint.URL, host.Config{
 		Data: t.TempDir(), Log: slog.New(slog.DiscardHandler),
-		Native: []abi.Program{plugin.Declared(), plugin.New(plugin.Info{Schema: &abi.Schema{Name: "game", Text: gameSchema}})},
+		Native: []abi.Program{plugin.Declared(), hosttest.Types("game", gameSchema)},
 		Grants: map[string]host.Grant{"webhook": {HTTP: []string{endpoint.Listener.Addr().String()}}},
 	}
 	return r
@@ -69,24 +68,6 @@ func (r *rig) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 }
 
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
-}
-
-func (r *rig) open(settings string) (err error) {
-	if r.Host != nil {
-		r.Close()
-	}
-	r.config.NativeSettings = map[string]string{"webhook": settings}
-	if r.Host, err = host.New(r.config); err == nil {
-		r.Cleanup(r.Close)
-	}
-	return err
-}
-
 func (r *rig) hook() string {
 	return fmt.Sprintf("[hook.h]\nurl = %q\nsecret = %q\non = ['game.News']\nlongest_wait = '1s'\n", r.url, secret)
 }
@@ -95,14 +76,14 @@ func (r *rig) hook() string {
 func (r *rig) tell(text string) {
 	r.Helper()
 	_, err := r.EmitTo(r.Context(), "ada", host.Message{Type: abi.IDOf("game.News"), Data: abi.AppendAny(nil, []any{text, map[int]bool{7: true}})})
-	r.must(err)
+	r.Must(err)
 }
 
 func (r *rig) await(want HookReport) {
 	r.Helper()
 	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(5 * time.Millisecond) {
 		reply, err := r.Emit(r.Context(), outboxRoom, host.Encode(Status{}))
-		r.must(err)
+		r.Must(err)
 		var got Report
 		if got.LoadMsgpack(reply.Data, new(abi.Keeper)); got.Hooks["h"] == want {
 			return
@@ -117,17 +98,17 @@ const unavailable = "the status was 503"
 func TestRetriesKeepTheirIDAcrossRestarts(t *testing.T) {
 	r := newRig(t)
 	r.down = true
-	r.must(r.open(r.hook() + "max_queued = 10"))
+	r.Must(r.Open(r.hook() + "max_queued = 10"))
 	for i := range 12 {
 		r.tell(fmt.Sprint(i))
 	}
 	r.await(HookReport{Queued: 10, Dropped: 2, Problem: unavailable})
-	r.must(r.open(""))
+	r.Must(r.Open(""))
 	r.await(HookReport{Queued: 10, Dropped: 2, Problem: unavailable})
 	r.mu.Lock()
 	r.down = false
 	r.mu.Unlock()
-	r.must(r.open(r.hook()))
+	r.Must(r.Open(r.hook()))
 	r.await(HookReport{Delivered: 10, Dropped: 2})
 
 	r.mu.Lock()
@@ -142,7 +123,7 @@ func TestRetriesKeepTheirIDAcrossRestarts(t *testing.T) {
 				Odds map[int]bool
 			}
 		}
-		r.must(json.Unmarshal([]byte(bodies[0]), &got))
+		r.Must(json.Unmarshal([]byte(bodies[0]), &got))
 		if got.Type != "game.News" || got.Account != "ada" || got.Time.IsZero() || !got.Data.Odds[7] || bodies[0] != bodies[len(bodies)-1] {
 			t.Errorf("%s had the bodies %q", id, bodies)
 		}
@@ -155,38 +136,38 @@ func TestRetriesKeepTheirIDAcrossRestarts(t *testing.T) {
 
 func TestWhatCannotBeDeliveredHoldsUpNothing(t *testing.T) {
 	r := newRig(t)
-	r.must(r.open(r.hook()))
+	r.Must(r.Open(r.hook()))
 	r.tell("poison")
 	r.tell(strings.Repeat("x", maxBodyBytes))
 	r.tell("fine")
 	r.await(HookReport{Queued: 1, Delivered: 1, Dropped: 1, Problem: unavailable})
-	r.must(r.open(r.hook() + "give_up_after = '1s'"))
+	r.Must(r.Open(r.hook() + "give_up_after = '1s'"))
 	r.await(HookReport{Delivered: 1, Dropped: 2, Problem: unavailable})
 }
 
 func TestAnErasedAccountsDeliveriesGo(t *testing.T) {
 	r := newRig(t)
-	r.config.Grants = nil
-	r.must(r.open(r.hook()))
+	r.Config.Grants = nil
+	r.Must(r.Open(r.hook()))
 	for range 2*forgetAtOnce + 1 {
 		r.tell("of ada")
 	}
 	_, err := r.EmitTo(r.Context(), "bob", host.Message{Type: abi.IDOf("game.News"), Data: abi.AppendAny(nil, []any{"of bob"})})
-	r.must(err)
+	r.Must(err)
 	r.await(HookReport{Queued: 2*forgetAtOnce + 2})
-	r.must(r.Erase(r.Context(), "ada"))
+	r.Must(r.Erase(r.Context(), "ada"))
 	r.await(HookReport{Queued: 1})
 }
 
 func TestAMissingGrantLosesNothing(t *testing.T) {
 	r := newRig(t)
-	grants := r.config.Grants
-	r.config.Grants = nil
-	r.must(r.open(r.hook()))
+	grants := r.Config.Grants
+	r.Config.Grants = nil
+	r.Must(r.Open(r.hook()))
 	r.tell("early")
 	r.await(HookReport{Queued: 1})
-	r.config.Grants = grants
-	r.must(r.open(r.hook()))
+	r.Config.Grants = grants
+	r.Must(r.Open(r.hook()))
 	r.await(HookReport{Delivered: 1})
 }
 
@@ -209,7 +190,7 @@ func TestRefusals(t *testing.T) {
 		{"game.News", "webhook.Pump", "without end"},
 		{"'1s'", "'soon'", `longest_wait is "soon"`},
 	} {
-		if err := r.open(strings.Replace(r.hook(), c[0], c[1], 1)); err == nil || !strings.Contains(err.Error(), `hook "h": `) || !strings.Contains(err.Error(), c[2]) {
+		if err := r.Open(strings.Replace(r.hook(), c[0], c[1], 1)); err == nil || !strings.Contains(err.Error(), `hook "h": `) || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("with %q for %q: got %v, want %s", c[1], c[0], err, c[2])
 		}
 	}
