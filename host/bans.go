@@ -25,6 +25,15 @@ const maxBans = 100_000
 // maxListBytes has room for maxBans of the longest, with every character escaped.
 const maxListBytes = 256 << 20
 
+const (
+	// restFactor is how many times as long as a save took the next one waits, so
+	// that a plugin which keeps adding to a long list does not take a whole core.
+	restFactor  = 9
+	longestRest = 3 * time.Second
+	// sweepEvery is how often a full list may be searched for bans that have ended.
+	sweepEvery = time.Second
+)
+
 type ban struct {
 	Until  time.Time `json:"until"`
 	Reason string    `json:"reason"`
@@ -44,6 +53,7 @@ type bans struct {
 
 	mu        sync.Mutex
 	byAccount map[string]ban
+	sweptAt   time.Time
 }
 
 // readJSON leaves value as it is if there is no such file.
@@ -72,26 +82,37 @@ func (h *Host) openBans() (*bans, error) {
 	}
 	maps.Copy(b.byAccount, saved)
 	var saving sync.WaitGroup
-	saving.Go(b.keepSaved)
+	closing := make(chan struct{})
+	saving.Go(func() { b.keepSaved(closing) })
 	h.onClose(saving.Wait)
-	h.onClose(func() { close(b.changed) })
+	h.onClose(func() { close(b.changed); close(closing) })
 	return b, nil
 }
 
-func (b *bans) keepSaved() {
+func (b *bans) keepSaved(closing <-chan struct{}) {
 	for range b.changed {
+		began := time.Now()
 		if err := b.save(); err != nil {
 			b.log.Error("the bans could not be saved", "error", err)
 		}
+		select {
+		case <-time.After(min(restFactor*time.Since(began), longestRest)):
+		case <-closing:
+		}
 	}
+}
+
+// sweep drops the bans that have ended. It needs mu held.
+func (b *bans) sweep() {
+	b.sweptAt = time.Now()
+	maps.DeleteFunc(b.byAccount, func(_ string, entry ban) bool { return b.sweptAt.After(entry.Until) })
 }
 
 // current drops the bans that have ended, and returns a copy of the rest.
 func (b *bans) current() map[string]ban {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	now := time.Now()
-	maps.DeleteFunc(b.byAccount, func(_ string, entry ban) bool { return now.After(entry.Until) })
+	b.sweep()
 	return maps.Clone(b.byAccount)
 }
 
@@ -112,6 +133,9 @@ func (b *bans) save() error {
 func (b *bans) add(account string, entry ban) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if len(b.byAccount) >= maxBans && time.Since(b.sweptAt) >= sweepEvery {
+		b.sweep()
+	}
 	if _, known := b.byAccount[account]; !known && len(b.byAccount) >= maxBans {
 		return fmt.Errorf("the list has its limit of %d bans, so the account is only kicked", maxBans)
 	}
