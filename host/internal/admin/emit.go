@@ -139,7 +139,11 @@ func run(ctx context.Context, engine *dispatch.Engine, batch []input, send func(
 		if in.err == nil {
 			answer, answers = answers[0], answers[1:]
 		}
-		out := result{Line: in.number, ID: in.order.Key, Repeated: answer.Repeated}
+		out := result{Line: in.number, Repeated: answer.Repeated}
+		// One that is refused may be megabytes long.
+		if dispatch.CheckName("key", in.order.Key) == nil {
+			out.ID = in.order.Key
+		}
 		switch {
 		case answer.Invalid != nil:
 			out.Reason, out.Error = "invalid", answer.Invalid.Error()
