@@ -416,6 +416,9 @@ func TestQueriesReachBeyondTheRoom(t *testing.T) {
 			"3:3 false":             func(tx *plugin.Tx) { bank.PurseByCoins().From(6).Count(tx, 3) },
 			"4:2 false":             func(tx *plugin.Tx) { bank.PurseByCoins().Descending().Rank(tx, 4, 7) },
 			"5:2 false c=7 a=5":     func(tx *plugin.Tx) { bank.PurseByCoins().Descending().Where(bank.PurseByLeague().Is(0)).Find(tx, 5) },
+			"7:3 false a=5 c=7 d=7": func(tx *plugin.Tx) { bank.PurseByCoins().To(7).Find(tx, 7) },
+			"8:2 false c=7 d=7":     func(tx *plugin.Tx) { bank.PurseByCoins().Equal(7).Find(tx, 8) },
+			"9:0 false":             func(tx *plugin.Tx) { bank.PurseByCoins().From(8).To(6).Count(tx, 9) },
 			"6:3 false a=5 b=9 c=7": func(tx *plugin.Tx) { bank.StoredPurse().Page(0, 3).Find(tx, 6) },
 		} {
 			v.actions["ask"] = func(tx *plugin.Tx, _ string) int64 { ask(tx); return 0 }
