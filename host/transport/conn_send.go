@@ -19,7 +19,7 @@ func (c *Conn) Send(message Message) error {
 	}
 	shared := message.shared()
 	defer shared.release()
-	return c.enqueue(&message, shared, nil)
+	return c.enqueue(&message, shared, nil, nil)
 }
 
 // Queued returns the bytes that are unsent or unacknowledged, with
@@ -32,7 +32,7 @@ func (c *Conn) HasRoom(size int) bool {
 }
 
 // enqueue takes the result of message.shared, which all recipients use.
-func (c *Conn) enqueue(message *Message, shared *buffer, t *tracker) error {
+func (c *Conn) enqueue(message *Message, shared *buffer, t *tracker, fate Fate) error {
 	if c.state > open {
 		return c.reason
 	}
@@ -40,7 +40,7 @@ func (c *Conn) enqueue(message *Message, shared *buffer, t *tracker) error {
 	o := &c.out
 	m := o.newMessage()
 	m.setPayload(shared, message.Header, message.Body)
-	m.tracker, m.once = t, message.Delivery == Unreliable
+	m.tracker, m.fate, m.followed, m.once = t, fate, t != nil || fate != nil, message.Delivery == Unreliable
 	list := m.classify(message)
 	m.cost = m.costOf(len(m.payload))
 	if t != nil && t.report.send.Build != nil {
@@ -92,7 +92,7 @@ func (m *outgoing) classify(message *Message) uint8 {
 	switch {
 	case m.large != nil:
 		return listUnorderedLarge
-	case m.once && m.tracker == nil:
+	case m.once && !m.followed:
 		return listUntracked
 	}
 	return listUnordered

@@ -54,20 +54,25 @@ func (r *ring[T]) trim() {
 // timer is a place in a timerQueue, embedded in its owner.
 type timer[T any] struct {
 	owner T
-	due   Time
 	slot  int // index in the queue plus one; zero while stopped
 }
 
-// timerQueue orders timers by when they are due.
-type timerQueue[T any] []*timer[T]
+// timerQueue is a heap of timers. It has their times itself, since comparing
+// those would otherwise wait for the memory of one owner after another.
+type timerQueue[T any] []dueTimer[T]
+
+type dueTimer[T any] struct {
+	*timer[T]
+	due Time
+}
 
 func (q *timerQueue[T]) set(t *timer[T], due Time) {
-	switch {
-	case t.slot == 0:
-		t.due = due
-		heap.Push(q, t)
-	case t.due != due:
-		t.due = due
+	if t.slot == 0 {
+		*q = append(*q, dueTimer[T]{t, Never})
+		t.slot = len(*q)
+	}
+	if queued := &(*q)[t.slot-1]; queued.due != due {
+		queued.due = due
 		heap.Fix(q, t.slot-1)
 	}
 }
@@ -97,15 +102,11 @@ func (q *timerQueue[T]) Swap(i, j int) {
 	s[i].slot, s[j].slot = i+1, j+1
 }
 
-func (q *timerQueue[T]) Push(item any) {
-	t := item.(*timer[T])
-	*q = append(*q, t)
-	t.slot = len(*q)
-}
+func (q *timerQueue[T]) Push(t any) { q.set(t.(*timer[T]), Never) }
 
 func (q *timerQueue[T]) Pop() any {
 	s, last := *q, len(*q)-1
-	t := s[last]
-	s[last], t.slot, *q = nil, 0, s[:last]
+	t := s[last].timer
+	s[last], t.slot, *q = dueTimer[T]{}, 0, s[:last]
 	return t
 }

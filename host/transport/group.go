@@ -120,7 +120,7 @@ func (h *Hub) Send(to Recipients, message Message) error {
 	var single [1]*Conn
 	for _, c := range h.resolve(&to, &single) {
 		if h.Owns(c) {
-			_ = c.enqueue(&message, shared, nil) // its Closed event tells the caller
+			_ = c.enqueue(&message, shared, nil, nil) // its Closed event tells the caller
 		}
 	}
 	shared.release()

@@ -44,9 +44,12 @@ type Hub struct {
 	everyone group
 	groups   map[string]*group
 
+	verdicts  ring[verdict]
 	outcomes  ring[outcome]
 	idleSends []*send
 	lastSend  uint64
+	// warmed only keeps the compiler from dropping the reads of warm.
+	warmed int
 
 	traffic [carriers]Traffic // since the last Flush
 
@@ -69,6 +72,7 @@ func (h *Hub) Poll(now Time) {
 	for _, o := range h.mail.outcomes {
 		h.outcomes.push(o)
 	}
+	h.warm()
 	rest := h.mail.bytes
 	for i := range h.mail.arrivals {
 		a := &h.mail.arrivals[i]
@@ -147,7 +151,7 @@ func (h *Hub) Flush(now Time) Time {
 	h.touched = h.touched[:0]
 	h.writer.Flush()
 	h.publishTraffic()
-	if h.events.size > 0 || h.outcomes.size > 0 {
+	if h.events.size+h.verdicts.size+h.outcomes.size > 0 {
 		return now
 	}
 	return h.timers.next()

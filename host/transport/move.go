@@ -39,6 +39,7 @@ func (h *Hub) handOver(c *Conn) {
 
 // leaveSend cuts the ties between m and a tracked send of the hub being left.
 func (c *Conn) leaveSend(m *outgoing) {
+	c.tellFate(m, false)
 	switch t := m.tracker; {
 	case t == nil || t.away || t.report.send == nil:
 	case t.consults:

@@ -17,7 +17,7 @@ const (
 const (
 	// maxInline is the largest payload that is copied into its outgoing. That
 	// costs less than sharing it, and makes an outgoing three cache lines.
-	maxInline = 88
+	maxInline = 72
 	// maxSpare is how many outgoings a busy connection keeps for its next messages.
 	maxSpare = 32
 )
@@ -37,6 +37,7 @@ type progress struct {
 	key        uint64
 	large      *largeMessage // nil when it fits one packet
 	tracker    *tracker      // nil for a plain send
+	fate       Fate          // nil once told
 	cost       int32
 	holders    int32 // the outbox until it settles, and each piece
 	flying     int32 // packets in flight that carry it
@@ -44,6 +45,7 @@ type progress struct {
 	stream     uint8
 	list       uint8
 	once       bool // never resent
+	followed   bool // it came with a tracker or a fate
 	skipping   bool // a skip has been queued
 }
 
@@ -78,7 +80,7 @@ func (m *outgoing) timed() bool    { return m.tracker != nil && m.tracker.timed 
 func (m *outgoing) consults() bool { return m.tracker != nil && m.tracker.consults }
 
 // expendable tells whether m is Unreliable, and has an ID only because it is large.
-func (m *outgoing) expendable() bool { return m.once && m.tracker == nil && m.large != nil }
+func (m *outgoing) expendable() bool { return m.once && !m.followed && m.large != nil }
 
 func (m *outgoing) mustConsult() bool { return m.consults() && !m.tracker.cleared }
 

@@ -98,7 +98,7 @@ func (h *Hub) Track(to Recipients, message Message, tracking Tracking) (Ticket, 
 		s.recipients = append(s.recipients, recipient{conn: c})
 		err := ErrMoved
 		if h.Owns(c) {
-			err = c.enqueue(&message, shared, s.newTracker(index))
+			err = c.enqueue(&message, shared, s.newTracker(index), nil)
 		}
 		if err != nil {
 			h.outcomes.push(outcome{send: s, id: s.id, index: index, err: err})
@@ -132,8 +132,9 @@ func (s *send) newTracker(index int) *tracker {
 	return t
 }
 
-// report passes a message's fate to its tracked send, once.
+// report passes on what became of a message, once.
 func (c *Conn) report(m *outgoing, err error) {
+	c.tellFate(m, err == nil)
 	t := m.tracker
 	if t == nil || t.report.send == nil {
 		return
@@ -154,6 +155,10 @@ func (c *Conn) report(m *outgoing, err error) {
 
 // runCallbacks leaves the outcomes that callbacks cause for the next call, so that a pass always ends.
 func (h *Hub) runCallbacks() {
+	for range h.verdicts.size {
+		v := h.verdicts.pop()
+		v.fate.Settle(v.conn, v.acked)
+	}
 	for range h.outcomes.size {
 		o := h.outcomes.pop()
 		s := o.send

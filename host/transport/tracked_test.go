@@ -384,3 +384,31 @@ func TestLastTryGetsItsGraceWhenPacketsOvertakeIt(t *testing.T) {
 	}
 	wantNumbered(t, p.client.got, count, 600)
 }
+
+// Settle implements transport.Fate.
+func (d *diary) Settle(to *transport.Conn, acked bool) {
+	d.lines = append(d.lines, fmt.Sprint(d.names[to], " ", acked))
+}
+
+func TestSendOnceReportsEachFateOnce(t *testing.T) {
+	r, a, b, c := trio(t)
+	d := newDiary(a, b, c)
+	once := func(p *pair, size int) {
+		r.worker.SendOnce(p.server.Conn, nil, make([]byte, size), d)
+		r.Run(2 * time.Second)
+	}
+	once(a, 1)
+	once(a, 5000)
+	once(a, transport.MaxPayload+1)
+	dropLarge(b.host.Down, 300, 1)
+	once(b, 400)
+	c.client.Close(transport.CodeNormal, "")
+	r.Run(time.Second)
+	once(c, 1)
+	a.server.Move(r.server.NewHub(r.pass))
+	once(a, 1)
+	r.worker.SendOnce(b.server.Conn, nil, nil, d)
+	b.server.Move(r.server.NewHub(r.pass))
+	r.Run(time.Second)
+	d.want(t, nil, "a true", "a true", "a false", "b false", "c false", "a false", "b false")
+}

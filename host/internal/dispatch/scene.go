@@ -48,7 +48,12 @@ func (r *Room) replicate(change *world.Change) {
 		return
 	}
 	r.stage.Change(object.ID, uint32(change.Mask&class.Lazy), row)
-	held, dead, owner, set, row := *change, object.Dead(), object.Owner(), object.Set(), bytes.Clone(row)
+	r.replicateLater(change, wait, bytes.Clone(row))
+}
+
+func (r *Room) replicateLater(change *world.Change, wait uint64, row []byte) {
+	object, class, w := change.Object, change.Class, r.worker
+	held, dead, owner, set := *change, object.Dead(), object.Owner(), object.Set()
 	if dead {
 		r.stage.dying[object.ID] = struct{}{}
 	}

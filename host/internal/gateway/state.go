@@ -34,19 +34,18 @@ func (c *client) watch(player *dispatch.Player) {
 
 // SendState implements dispatch.Watcher.
 func (c *client) SendState(packet []byte, receipt *replication.Receipt) {
-	// Only a malformed message is refused.
-	_, _ = c.hub.transport.Track(transport.To(c.conn),
-		transport.Message{Header: stateHeader, Body: packet, Delivery: transport.Unreliable},
-		transport.Tracking{Data: receipt, Ack: stateAcked, Fail: stateLost})
+	c.hub.transport.SendOnce(c.conn, stateHeader, packet, (*stateFate)(receipt))
 }
 
-func stateAcked(receipt any, conn *transport.Conn) {
-	receipt.(*replication.Receipt).Ack()
-	conn.Data.(*client).regulate()
-}
+// stateFate is a receipt as a transport.Fate.
+type stateFate replication.Receipt
 
-func stateLost(receipt any, conn *transport.Conn, _ error) {
-	receipt.(*replication.Receipt).Lost()
+func (f *stateFate) Settle(conn *transport.Conn, acked bool) {
+	if receipt := (*replication.Receipt)(f); acked {
+		receipt.Ack()
+	} else {
+		receipt.Lost()
+	}
 	conn.Data.(*client).regulate()
 }
 
