@@ -7,20 +7,22 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"time"
 )
 
 // The arena workload: a whole server on one core and its bots on another, in rooms
 // of 50 at 30 Hz, each bot steering every tick, with achievements stored in SQLite.
 // Both games are measured with comparedRooms, which leaves Colyseus time to spare.
-// Thwonk then gets more rooms until its ticks run late.
+// Thwonk is measured before and after it, so that a machine whose speed drifts favours
+// neither, and then gets more rooms until its ticks run late.
 const (
 	arenaRoomSize = 50
 	arenaTick     = time.Second / 30
 	comparedRooms = 8
 	// arenaWarmUp lets the first fighters die, and Node compile what is hot.
 	arenaWarmUp   = 5 * time.Second
-	arenaMeasured = 6 * time.Second
+	arenaMeasured = 5 * time.Second
 	// A step up is shorter, so that all of them end before the first round does.
 	stepWarmUp   = 1500 * time.Millisecond
 	stepMeasured = 4 * time.Second
@@ -40,7 +42,7 @@ const (
 )
 
 // steps are the numbers of rooms that Thwonk is tried with.
-var steps = []int{15, 20, 25, 30}
+var steps = []int{15, 20, 25}
 
 func init() { workloads["arena"] = arena }
 
@@ -167,44 +169,58 @@ func (r arenaResult) row(title string) []string {
 	}
 }
 
+func measureAlone(start func() (*match, error)) (arenaResult, error) {
+	m, err := start()
+	if err != nil {
+		return arenaResult{}, err
+	}
+	defer m.stop()
+	return m.measure(comparedRooms, arenaWarmUp, arenaMeasured)
+}
+
 func arena() (r report, err error) {
 	dir, err := os.MkdirTemp("", "peerbench")
 	if err != nil {
 		return r, err
 	}
 	defer os.RemoveAll(dir)
-	colyseus, err := startColyseusMatch(dir)
-	if err != nil {
-		return r, fmt.Errorf("starting Colyseus, which needs Node.js 22.13 or later: %w", err)
-	}
-	peer, err := colyseus.measure(comparedRooms, arenaWarmUp, arenaMeasured)
-	if colyseus.stop(); err != nil {
+	plugins := filepath.Join(dir, "plugins")
+	if err := buildArena(plugins); err != nil {
 		return r, err
 	}
-	thwonk, err := startThwonkMatch(dir)
+	startThwonk := func() (*match, error) { return startThwonkMatch(dir, plugins) }
+	before, err := measureAlone(startThwonk)
+	if err != nil {
+		return r, err
+	}
+	peer, err := measureAlone(func() (*match, error) { return startColyseusMatch(dir) })
+	if err != nil {
+		return r, fmt.Errorf("with Colyseus, which needs Node.js 22.13 or later: %w", err)
+	}
+	thwonk, err := startThwonk()
 	if err != nil {
 		return r, err
 	}
 	defer thwonk.stop()
-	own, err := thwonk.measure(comparedRooms, arenaWarmUp, arenaMeasured)
+	after, err := thwonk.measure(comparedRooms, arenaWarmUp, arenaMeasured)
 	if err != nil {
 		return r, err
 	}
-	if err := peer.check(own); err != nil {
+	if err := peer.check(after); err != nil {
 		return r, fmt.Errorf("with Colyseus, %w; is the machine busy?", err)
 	}
-	if err := own.check(peer); err != nil {
+	if err := errors.Join(before.check(peer), after.check(peer)); err != nil {
 		return r, fmt.Errorf("with Thwonk, %w; is the machine busy?", err)
 	}
 	r = report{
 		rows: [][]string{
 			{"server", "players", "µs a player-tick", "p99 tick, ms", "ticks", "inputs", "shots/s", "kills/s", "unlocks", "µs a bot-tick"},
-			peer.row("Colyseus"), own.row("Thwonk"),
+			before.row("Thwonk"), peer.row("Colyseus"), after.row("Thwonk"),
 		},
 		notes:  []string{"CPU is user and system. Ticks and inputs are shares of those due. Shots and kills are a player's."},
-		ratios: map[string]float64{"colyseus": peer.server / own.server},
+		ratios: map[string]float64{"colyseus": peer.server / ((before.server + after.server) / 2)},
 	}
-	return r, thwonk.findMostPlayers(&r, own)
+	return r, thwonk.findMostPlayers(&r, after)
 }
 
 // findMostPlayers adds rooms until a step is not held.

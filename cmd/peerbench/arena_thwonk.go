@@ -22,18 +22,26 @@ var arenaAchievements []byte
 
 func init() { children["arena-server"] = runArenaServer }
 
-func startThwonkMatch(dir string) (*match, error) {
-	self, err := os.Executable()
-	plugins := filepath.Join(dir, "plugins")
-	if err := errors.Join(err, os.Mkdir(plugins, 0o755), os.WriteFile(filepath.Join(plugins, "achievements.toml"), arenaAchievements, 0o644)); err != nil {
-		return nil, err
+func buildArena(plugins string) error {
+	if err := errors.Join(os.Mkdir(plugins, 0o755), os.WriteFile(filepath.Join(plugins, "achievements.toml"), arenaAchievements, 0o644)); err != nil {
+		return err
 	}
 	for _, name := range []string{"arena", "achievements"} {
 		if err := gen.Build(sourcePath("..", "..", "plugins", name), filepath.Join(plugins, name+".wasm")); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return startMatch([]string{self, "arena-server", plugins, filepath.Join(dir, "data")}, []string{self, "arena-bots"})
+	return nil
+}
+
+// startThwonkMatch starts a server with a new store.
+func startThwonkMatch(dir, plugins string) (*match, error) {
+	self, selfErr := os.Executable()
+	data, err := os.MkdirTemp(dir, "data")
+	if err := errors.Join(selfErr, err); err != nil {
+		return nil, err
+	}
+	return startMatch([]string{self, "arena-server", plugins, data}, []string{self, "arena-bots"})
 }
 
 func runArenaServer(args []string) error {
