@@ -46,6 +46,11 @@ func Start(t *testing.T, server string) *Proxy {
 			}
 			p.mu.Lock()
 			p.near, p.far = append(p.near, near), append(p.far, far)
+			// A Cut may have come during the dial, and missed this connection.
+			if p.Refusing.Load() {
+				near.Close()
+				far.Close()
+			}
 			p.mu.Unlock()
 			// The server is not told when the client hangs up, as when a cable is pulled.
 			running.Go(func() { _, _ = io.Copy(far, near) })

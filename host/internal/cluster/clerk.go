@@ -36,7 +36,7 @@ type clerk struct {
 const MainRoom = "main"
 
 func (n *Node) keepBooks() {
-	sweeps := time.NewTicker(min(sweepEvery, n.config.Term/beatsPerTerm*2))
+	sweeps := time.NewTicker(min(sweepEvery, 2*n.config.Beat))
 	defer sweeps.Stop()
 	for count := 0; ; {
 		n.mu.Lock()
@@ -102,7 +102,7 @@ func (n *Node) lookUp(arrivals bool) error {
 	}
 	n.mu.Unlock()
 
-	owners, err := n.readOwners(names)
+	owners, err := n.readOwners(n.life, names)
 	var claims []Place
 	var wanted []int64
 	for i, at := range names {
@@ -141,12 +141,13 @@ func (n *Node) lookUp(arrivals bool) error {
 	return nil
 }
 
-func (n *Node) readOwners(names []Place) (owners map[Place]int64, err error) {
+// readOwners also brings the roster up to date, if it lacks any of them.
+func (n *Node) readOwners(ctx context.Context, names []Place) (owners map[Place]int64, err error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
 	n.counters.lookups.Add(1)
-	ctx, cancel := context.WithTimeout(n.life, n.config.Term)
+	ctx, cancel := context.WithTimeout(ctx, n.config.Term)
 	defer cancel()
 	if owners, err = n.lease.Owners(ctx, names); err != nil {
 		return nil, err

@@ -22,9 +22,9 @@ var ErrAlone = errors.New("no other node is open")
 // Drain hands all that this node owns to the others, and takes no new rooms.
 func (n *Node) Drain(ctx context.Context) error {
 	n.roster.change(func(self *Peer) { self.Draining = true })
-	for rest := drainPoll; ; rest = min(rest+drainPoll, n.config.Term/beatsPerTerm) {
+	for rest := drainPoll; ; rest = min(rest+drainPoll, n.config.Beat) {
 		if err := n.pulse(); err != nil {
-			if n.life.Err() != nil || !sleep(ctx, n.config.Term/beatsPerTerm) {
+			if n.life.Err() != nil || !sleep(ctx, n.config.Beat) {
 				return err
 			}
 			continue

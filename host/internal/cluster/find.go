@@ -114,7 +114,7 @@ func (n *Node) Find(ctx context.Context, at Place, purpose Purpose) (Hold, error
 
 // Owner returns the node that has a place now, or ErrNowhere. It opens nothing.
 func (n *Node) Owner(ctx context.Context, at Place) (Peer, error) {
-	owners, err := n.lease.Owners(ctx, []Place{at})
+	owners, err := n.readOwners(ctx, []Place{at})
 	peer, known, _ := n.roster.peer(owners[at])
 	if err == nil && !known {
 		err = ErrNowhere

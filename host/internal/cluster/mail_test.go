@@ -131,7 +131,7 @@ func TestErasingEndsTimersAndLettersOnAnyNode(t *testing.T) {
 	r, nodes := start(t, 2)
 	a, b := nodes[0], nodes[1]
 	a.open("from")
-	b.emit(account("ada"), realm.Wind{Ms: 3_600_000, Stored: true})
+	b.emit(account("ada"), realm.Wind{Ms: hour, Stored: true})
 	a.loseNATS()
 	a.emit(room("from"), realm.Post{Account: "ada", Count: 5, Stored: true})
 	if letters := r.number("SELECT count(*) FROM thwonk_letters"); letters != 6 {
@@ -156,13 +156,14 @@ func TestACascadeIsCappedAcrossNodes(t *testing.T) {
 	}
 	nodes[0].emit(room("r0"), realm.Flood{Rooms: []string{"r0", "r1", "r1"}})
 	rings := func() int64 { return nodes[0].read(room("r0")).Rings + nodes[0].read(room("r1")).Rings }
+	r.eventually("the flood spreads", func() bool { return rings() >= 10 })
 	last := int64(-1)
 	r.eventually("the flood ends", func() bool {
 		before := last
 		last = rings()
 		return last == before && nodes[0].QueuedBytes()+nodes[1].QueuedBytes() == 0
 	})
-	if last < 10 || last > 2*2000 {
+	if last > 2*2000 {
 		t.Fatalf("%d messages ran, under a cap of 2,000 on each of two nodes", last)
 	}
 }
@@ -171,10 +172,12 @@ func TestRoomsAreListedFromAllNodes(t *testing.T) {
 	r, nodes := start(t, 2)
 	nodes[0].open("r0")
 	nodes[1].open("r1")
-	r.must(nodes[0].Refresh())
 	ada := nodes[0].join("ada", "r0")
-	ada.send(realm.Survey{})
-	ada.hears(`{"text":"[{r0 1 0} {r1 0 0}]"}`)
+	// A list leaves out a node that is slow to answer.
+	r.eventually("both rooms are listed", func() bool {
+		ada.send(realm.Survey{})
+		return <-ada.heard == `{"text":"[{r0 1 0} {r1 0 0}]"}`
+	})
 }
 
 func TestUnusedPlacesAreGivenUp(t *testing.T) {

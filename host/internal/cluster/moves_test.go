@@ -66,17 +66,24 @@ func TestMailStaysInOrderAsAnAccountJoinsItsSender(t *testing.T) {
 }
 
 func TestTimersFollowAnAccount(t *testing.T) {
-	_, nodes := start(t, 2)
+	r, nodes := start(t, 2)
 	a, b := nodes[0], nodes[1]
-	b.open("there")
-	a.emit(account("ada"), realm.Wind{Ms: 1500})
-	a.emit(account("ada"), realm.Wind{Ms: 2000, Stored: true})
+	b.open("there", "beyond")
+	for _, name := range []string{"ada", "bob"} {
+		a.emit(account(name), realm.Wind{Ms: hour / 2})
+		a.emit(account(name), realm.Wind{Ms: hour, Stored: true})
+	}
+	b.join("bob", "beyond")
 	ada := b.join("ada", "there")
 	ada.send(realm.Wind{Ms: -1})
+	ada.send(realm.Mark{})
+	ada.hears(`{"text":"mark 1"}`)
 	a.kill()
-	b.reads(account("ada"), realm.Reading{Rings: 1, Comings: 1})
-	time.Sleep(time.Second)
-	b.reads(account("ada"), realm.Reading{Rings: 1, Comings: 1})
+	for range 2 {
+		r.passHour()
+		b.reads(account("bob"), realm.Reading{Rings: 2, Comings: 1})
+		b.reads(account("ada"), realm.Reading{Rings: 1, Marks: 1, Pebbles: 1, Comings: 1})
+	}
 }
 
 func TestDrainingEndsNoMatch(t *testing.T) {
@@ -86,8 +93,8 @@ func TestDrainingEndsNoMatch(t *testing.T) {
 	ada, bob := a.join("ada", "match"), a.join("bob", "match")
 	ada.send(realm.Mark{})
 	ada.hears(`{"text":"mark 1"}`)
-	ada.send(realm.Wind{Ms: 1000})
-	ada.send(realm.Wind{Ms: 1000, Stored: true})
+	ada.send(realm.Wind{Ms: hour})
+	ada.send(realm.Wind{Ms: hour, Stored: true})
 	ada.sendOnce("k", realm.Gift{To: "away", N: 5})
 	ada.hears(`{"total":5}`)
 
@@ -97,6 +104,7 @@ func TestDrainingEndsNoMatch(t *testing.T) {
 	ada.hears(`{"text":"mark 2"}`)
 	ada.sendOnce("k", realm.Gift{To: "away", N: 5})
 	ada.hears(`{"total":5}`)
+	r.passHour()
 	b.reads(account("ada"), realm.Reading{Marks: 2, Pebbles: 1, Rings: 2, Comings: 2})
 	b.reads(account("away"), realm.Reading{Pebbles: 5})
 
@@ -143,35 +151,53 @@ func TestNewRoomsGoToTheLeastLoadedNode(t *testing.T) {
 }
 
 func TestAClientIsSentToANewNodeWithItsAddress(t *testing.T) {
-	r, nodes := start(t, 1)
-	r.joining = func() { r.must(nodes[0].Refresh()) }
+	r, _ := start(t, 0)
+	r.beat = time.Hour
+	old := r.add()
+	old.loseNATS()
+	r.joining = func() { r.must(old.Refresh()) }
 	r.add().open("new")
-	_, err := nodes[0].Find(r.Context(), room("new"), cluster.Open)
+	_, err := old.Find(r.Context(), room("new"), cluster.Open)
 	if elsewhere, ok := errors.AsType[*cluster.ElsewhereError](err); !ok || !elsewhere.Peer.Ready {
 		t.Fatalf("got %#v", err)
 	}
 }
 
+func TestANewNodeIsKnownBeforeTheNextBeat(t *testing.T) {
+	r, _ := start(t, 0)
+	r.beat = time.Hour
+	told, untold := r.add(), r.add()
+	untold.loseNATS()
+	r.add().open("new")
+	r.eventually("word of it comes", func() bool { return len(told.Peers()) == 3 && told.Peers()[2].Ready })
+	if owner, err := untold.Owner(r.Context(), room("new")); err != nil || owner.Name != "n2" {
+		t.Fatalf("the room's node is %q: %v", owner.Name, err)
+	}
+}
+
 func TestStoredStateAndTimersOutliveTheirNode(t *testing.T) {
-	r, nodes := start(t, 2)
+	r, nodes := startWithTerm(t, 2, cluster.DefaultTerm)
 	a, b := nodes[0], nodes[1]
 	a.open("from", "to", "idle")
-	a.emit(room("from"), realm.Wind{Ms: 500, Stored: true})
+	a.emit(room("from"), realm.Wind{Ms: hour, Stored: true})
 	a.emit(room("from"), realm.Post{Room: "to", Count: 1000, Stored: true})
 	a.crash()
 	b.emit(room("from"), realm.Post{Room: "to", Count: 1, Stored: true})
 	b.reads(room("to"), realm.Reading{Notes: 1001})
-	r.eventually("the timer fires", func() bool { return b.read(room("from")).Rings == 1 })
-	r.eventually("the idle room reopens", func() bool { return len(b.engine.Rooms("idle")) == 1 })
+	r.eventually("the idle room reopens", func() bool { return b.has("idle") })
+	b.open("from")
+	r.passHour()
+	b.reads(room("from"), realm.Reading{Rings: 1})
 
 	// The whole cluster stops, and another begins.
-	b.emit(room("from"), realm.Wind{Ms: 300, Stored: true})
+	b.emit(room("from"), realm.Wind{Ms: hour, Stored: true})
 	b.stop()
+	r.passHour()
 	r.add().reads(room("from"), realm.Reading{Rings: 1})
 }
 
 func TestAFencedNodeStoresNothing(t *testing.T) {
-	r, nodes := start(t, 1)
+	r, nodes := startWithTerm(t, 1, cluster.DefaultTerm)
 	frozen, err := store.Open(store.Config{URL: r.postgres, Shared: true})
 	r.must(err)
 	_, err = frozen.Lease().Renew(r.Context(), 0, []byte("{}"))

@@ -37,8 +37,9 @@ type Config struct {
 	// NATS is one or more URLs, with commas between them. The files, which may be
 	// empty, hold a user's credentials and the authority that signed the servers' certificates.
 	NATS, CredentialsFile, AuthorityFile string
-	// Term is how long a silent node keeps what it owns.
-	Term time.Duration
+	// Term is how long a silent node keeps what it owns. Beat is how often it renews
+	// its lease and reads the roster, by default a tenth of that.
+	Term, Beat time.Duration
 	// Name and Version are for operators.
 	Name, Version string
 	Log           *slog.Logger
@@ -104,6 +105,7 @@ type Node struct {
 // this one nothing until Start and Announce.
 func Join(config Config) (*Node, error) {
 	config.Term = cmp.Or(config.Term, DefaultTerm)
+	config.Beat = cmp.Or(config.Beat, config.Term/beatsPerTerm)
 	n := &Node{
 		config: config, lease: config.Store.Lease(),
 		places: map[Place]*place{}, unsent: map[Place]int{}, flying: map[uint64]*Item{},
@@ -126,6 +128,7 @@ func Join(config Config) (*Node, error) {
 		n.expectArrivals()
 		return nil, nil
 	})
+	n.Handle(topicRoster, func(context.Context, int64, []byte) ([]byte, error) { return nil, n.pulse() })
 	n.running.Go(n.beat)
 	n.running.Go(func() {
 		select {

@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -18,13 +19,32 @@ func (n *node) loseNATS() {
 	n.rig.eventually("NATS is away", func() bool { return !n.Connected() })
 }
 
-func (r *rig) number(query string) (n int64) {
+func (n *node) regainNATS() {
+	n.nats.Mend()
+	n.rig.eventually("NATS is back", n.Connected)
+}
+
+func (r *rig) connect() *pgx.Conn {
 	r.Helper()
 	conn, err := pgx.Connect(r.Context(), r.postgres)
 	r.must(err)
+	return conn
+}
+
+func (r *rig) number(query string) (n int64) {
+	r.Helper()
+	conn := r.connect()
 	defer conn.Close(r.Context())
 	r.must(conn.QueryRow(r.Context(), query).Scan(&n))
 	return n
+}
+
+func (r *rig) execute(statements string) {
+	r.Helper()
+	conn := r.connect()
+	defer conn.Close(r.Context())
+	_, err := conn.Exec(r.Context(), statements)
+	r.must(err)
 }
 
 func (n *node) has(name string) bool { return len(n.engine.Rooms(name)) == 1 }
@@ -39,7 +59,7 @@ func (n *node) isTold() {
 }
 
 func TestANodeThatLosesPostgresAloneIsTold(t *testing.T) {
-	r, nodes := start(t, 2)
+	r, nodes := startWithTerm(t, 2, cluster.DefaultTerm)
 	a, b := nodes[0], nodes[1]
 	a.open("from")
 	b.open("to")
@@ -61,7 +81,7 @@ func TestANodeThatLosesPostgresAloneIsTold(t *testing.T) {
 }
 
 func TestANodeIsToldByAnHeirThatItNeverKnew(t *testing.T) {
-	r, nodes := start(t, 1)
+	r, nodes := startWithTerm(t, 1, cluster.DefaultTerm)
 	nodes[0].postgres.Cut()
 	r.add()
 	nodes[0].isTold()
@@ -73,7 +93,7 @@ func TestDrainingNeedsNoNATS(t *testing.T) {
 	a.open("match", "empty")
 	b.open("to")
 	ada := a.join("ada", "match")
-	a.emit(room("empty"), realm.Mark{})
+	a.emit(room("empty"), realm.Ring{})
 	a.loseNATS()
 	for _, stored := range []bool{true, false} {
 		a.emit(room("match"), realm.Post{Room: "to", Count: 3, Stored: stored})
@@ -81,6 +101,7 @@ func TestDrainingNeedsNoNATS(t *testing.T) {
 	a.drain()
 	ada.arrives()
 	r.eventually("a room that no client follows arrives", func() bool { return b.has("empty") })
+	b.reads(room("empty"), realm.Reading{Rings: 1})
 	b.reads(room("to"), realm.Reading{Notes: 6})
 	b.reads(room("match"), realm.Reading{Comings: 1})
 }
@@ -91,12 +112,14 @@ func TestARoomPlaysOnWhileItsMailHoldsUpADrain(t *testing.T) {
 	a.open("match")
 	b.open("to")
 	ada := a.join("ada", "match")
+	// The link must be idle, or the mail would wait behind what it carries.
+	a.read(room("to"))
+	r.eventually("the link is idle", func() bool { return a.QueuedBytes() == 0 })
 	b.loseNATS()
+	before := a.Traffic().Requests
 	a.emit(room("match"), realm.Post{Room: "to", Count: 3})
-	r.eventually("the mail is sent again", func() bool { return a.Traffic().Requests > 5 })
-	brief, cancel := context.WithTimeout(r.Context(), 300*time.Millisecond)
-	defer cancel()
-	if err := a.Drain(brief); !errors.Is(err, context.DeadlineExceeded) || !a.has("match") {
+	r.eventually("the mail is sent again", func() bool { return a.Traffic().Requests > before+1 })
+	if err := a.Drain(r.briefly()); !errors.Is(err, context.DeadlineExceeded) || !a.has("match") {
 		t.Fatalf("the drain stopped the room, and ended with %v", err)
 	}
 	ada.send(realm.Mark{})
@@ -112,9 +135,13 @@ func TestADrainWaitsForALateNode(t *testing.T) {
 	a, b := nodes[0], nodes[1]
 	a.open("match")
 	ada := a.join("ada", "match")
-	b.postgres.Cut()
-	r.number("UPDATE thwonk_leases SET expires = now() + interval '2.4 seconds' RETURNING 0")
-	defer time.AfterFunc(100*time.Millisecond, b.postgres.Mend).Stop()
+	r.execute(fmt.Sprintf(`CREATE FUNCTION lag_behind() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.expires = now() + interval '5 minutes'; RETURN NEW; END $$;
+		CREATE TRIGGER lag_behind BEFORE UPDATE ON thwonk_leases FOR EACH ROW WHEN (NEW.node = %d) EXECUTE FUNCTION lag_behind()`, b.Lease().Node))
+	r.must(b.Refresh())
+	if err := a.Drain(r.briefly()); !errors.Is(err, context.DeadlineExceeded) || !a.has("match") {
+		t.Fatalf("the drain did not wait, and ended with %v", err)
+	}
+	r.execute("CREATE OR REPLACE FUNCTION lag_behind() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NEW; END $$")
 	a.drain()
 	ada.arrives()
 }
@@ -126,16 +153,14 @@ func TestNothingWaitsForNATSForEver(t *testing.T) {
 	b.open("there")
 	ada, bob := a.join("ada", "here"), b.join("bob", "there")
 	a.loseNATS()
-	brief, cancel := context.WithTimeout(r.Context(), 300*time.Millisecond)
-	defer cancel()
-	if _, err := a.Find(brief, account("bob"), cluster.Bring); err == nil {
+	if _, err := a.Find(r.briefly(), account("bob"), cluster.Bring); err == nil {
 		t.Fatal("the account came without NATS")
 	}
 	ada.send(realm.Gift{To: "bob", N: 2})
 	ada.hears(`{"type":"realm.Gift","reason":"failed","text":"another node did not answer in time, and it may have run"}`)
 
 	// The sign-in that was given up does not throw the player out afterwards.
-	a.nats.Mend()
+	a.regainNATS()
 	ada.send(realm.Gift{To: "bob", N: 1})
 	ada.hears(`{"total":3}`)
 	bob.send(realm.Mark{})

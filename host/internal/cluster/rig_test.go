@@ -27,8 +27,14 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// patience is for a loaded machine.
-const patience = time.Minute
+const (
+	// patience is for a loaded machine.
+	patience = time.Minute
+	// With longTerm no lease is late or runs out unless a test sees to it.
+	longTerm, quickBeat = 20 * time.Minute, 100 * time.Millisecond
+	// hour is a timer's delay, in milliseconds, that only passHour can see out.
+	hour = 3_600_000
+)
 
 // rig is a cluster of engines in this process, on real PostgreSQL and NATS.
 type rig struct {
@@ -37,6 +43,11 @@ type rig struct {
 	nats     *natstest.Server
 	// joining, which may be nil, runs while a node has a lease and does not yet serve.
 	joining func()
+	// These are for each further node. A roomLimit of 0 is the default.
+	term, beat time.Duration
+	roomLimit  int
+	// ahead is how far the engines' clock is ahead of the real one.
+	ahead atomic.Int64
 
 	mu    sync.Mutex
 	nodes []*node
@@ -52,9 +63,12 @@ type node struct {
 	postgres, nats *proxytest.Proxy
 }
 
-func start(t *testing.T, count int) (*rig, []*node) {
+func start(t *testing.T, count int) (*rig, []*node) { return startWithTerm(t, count, longTerm) }
+
+// startWithTerm is for a test in which a lease runs out by itself.
+func startWithTerm(t *testing.T, count int, term time.Duration) (*rig, []*node) {
 	t.Parallel()
-	r := &rig{T: t, postgres: storetest.Postgres(t), nats: natstest.Start(t)}
+	r := &rig{T: t, postgres: storetest.Postgres(t), nats: natstest.Start(t), term: term, beat: quickBeat}
 	for range count {
 		r.add()
 	}
@@ -89,12 +103,13 @@ func (r *rig) launch(shared bool) *node {
 	}})
 	r.must(err)
 	if shared {
-		n.Node, err = cluster.Join(cluster.Config{Store: n.store, NATS: nats, Name: name, Log: log})
+		n.Node, err = cluster.Join(cluster.Config{Store: n.store, NATS: nats, Term: r.term, Beat: r.beat, Name: name, Log: log})
 		r.must(err)
 	}
 	n.engine, err = dispatch.New(dispatch.Config{
 		Workers: 2, Store: n.store, Cluster: n.Node, RoomSizes: map[string]int{"duel": 2}, Log: log,
-		Limits: dispatch.Limits{CascadeTime: patience, Cascade: 2000},
+		Limits: dispatch.Limits{CascadeTime: 1000 * time.Hour, Cascade: 2000, Rooms: r.roomLimit},
+		Now:    func() time.Time { return time.Now().Add(time.Duration(r.ahead.Load())) },
 	})
 	r.must(err)
 	awake.Store(true)
@@ -112,11 +127,44 @@ func (r *rig) launch(shared bool) *node {
 	if r.joining != nil {
 		r.joining()
 	}
-	r.must(errors.Join(n.Start(n.engine.Tenant()), n.Announce(cluster.Addresses{})))
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	r.nodes = append(r.nodes, n)
+	first := len(r.nodes) == 1
+	r.mu.Unlock()
+	if r.must(errors.Join(n.Start(n.engine.Tenant()), n.Announce(cluster.Addresses{}))); first {
+		// Otherwise its place, and so each node's load and mail, would be left to a race.
+		n.open(cluster.MainRoom)
+	}
 	return n
+}
+
+func (r *rig) passHour() {
+	r.ahead.Add(int64(hour * time.Millisecond))
+	for _, n := range r.nodes {
+		n.engine.Wake()
+	}
+}
+
+// briefly is for what must not succeed, however long it is given.
+func (r *rig) briefly() context.Context {
+	ctx, cancel := context.WithTimeout(r.Context(), 300*time.Millisecond)
+	r.Cleanup(cancel)
+	return ctx
+}
+
+// stall keeps all of a node's workers busy until the result is called.
+func (n *node) stall() (resume func()) {
+	began, end := make(chan struct{}), make(chan struct{})
+	for _, w := range n.engine.Workers() {
+		w.Post(func() {
+			began <- struct{}{}
+			<-end
+		})
+		<-began
+	}
+	resume = sync.OnceFunc(func() { close(end) })
+	n.rig.Cleanup(resume)
+	return resume
 }
 
 func (n *node) install(program abi.Program) {
@@ -148,10 +196,15 @@ func (n *node) kill() {
 
 func (n *node) drain() {
 	n.rig.Helper()
+	n.rig.must(n.empty())
+	n.stop()
+}
+
+// empty is drain, without the stop.
+func (n *node) empty() error {
 	ctx, cancel := context.WithTimeout(n.rig.Context(), patience)
 	defer cancel()
-	n.rig.must(n.Drain(ctx))
-	n.stop()
+	return n.Drain(ctx)
 }
 
 // open makes a room that nobody has this node's, until it drains or dies.
@@ -219,96 +272,6 @@ func (r *rig) eventually(what string, done func() bool) {
 	for end := time.Now().Add(patience); !done(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(end) {
 			r.Fatal("never: " + what)
-		}
-	}
-}
-
-// player follows its room from node to node, as a client does.
-type player struct {
-	rig     *rig
-	account string
-	heard   chan string
-	// settled gets each stay as it begins.
-	settled chan *dispatch.Player
-	stay    *dispatch.Player
-	// silent acknowledges nothing.
-	silent atomic.Bool
-}
-
-func (n *node) join(account, room string) *player {
-	n.rig.Helper()
-	p := &player{rig: n.rig, account: account, heard: make(chan string, 100), settled: make(chan *dispatch.Player, 10)}
-	n.rig.must(p.signIn(n, room))
-	return p.arrives()
-}
-
-func (p *player) signIn(n *node, name string) error {
-	room, err := n.engine.FindSeat(context.Background(), name, p.account)
-	if elsewhere, ok := errors.AsType[*cluster.ElsewhereError](err); ok {
-		return p.signIn(p.rig.nodeOf(elsewhere.Peer), elsewhere.Place.Room)
-	} else if err == nil {
-		room.Join(p.account, p)
-	}
-	return err
-}
-
-func (r *rig) nodeOf(peer cluster.Peer) *node {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.nodes[slices.IndexFunc(r.nodes, func(n *node) bool { return n.Lease().Node == peer.Node })]
-}
-
-func (p *player) arrives() *player {
-	p.rig.Helper()
-	select {
-	case p.stay = <-p.settled:
-	case <-time.After(patience):
-		p.rig.Fatal(p.account + " never joined")
-	}
-	return p
-}
-
-func (p *player) Joined(stay *dispatch.Player) { p.settled <- stay }
-func (p *player) Move(to *dispatch.Room)       { to.Join(p.account, p) }
-
-func (p *player) Dismiss(_ dispatch.Dismissal, text string) { p.heard <- "dismissed: " + text }
-
-func (p *player) Redirect(to cluster.Peer, room string) {
-	go func() {
-		if err := p.signIn(p.rig.nodeOf(to), room); err != nil {
-			p.heard <- "lost: " + err.Error()
-		}
-	}()
-}
-
-func (p *player) Deliver(out *dispatch.Output) {
-	p.heard <- string(out.Type.Body.ToJSON(nil, out.Data))
-	if p.silent.Load() && out.Receipt != nil {
-		out.Receipt.Stop = func() { p.heard <- "cancelled" }
-	} else {
-		out.Receipt.Delivered()
-	}
-}
-
-func (p *player) send(m abi.Message) { p.sendOnce("", m) }
-
-func (p *player) sendOnce(key string, m abi.Message) {
-	p.rig.Helper()
-	var err error
-	p.rig.must(p.stay.Room().Worker().Do(func() { err = p.stay.SubmitOnce(key, m.TypeInfo().ID, m.AppendMsgpack(nil), 1) }))
-	p.rig.must(err)
-}
-
-func (p *player) hears(want ...string) {
-	p.rig.Helper()
-	for _, text := range want {
-		select {
-		case got := <-p.heard:
-			if got != text {
-				p.rig.Fatalf("%s heard %s, want %s", p.account, got, text)
-			}
-		case <-time.After(patience):
-			p.rig.Fatalf("%s never heard %s", p.account, text)
 		}
 	}
 }

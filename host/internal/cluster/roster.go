@@ -9,8 +9,15 @@ import (
 	"time"
 )
 
-// beatsPerTerm is how often a lease is renewed before it would run out.
-const beatsPerTerm = 10
+const (
+	// beatsPerTerm is how often a lease is renewed before it would run out.
+	beatsPerTerm = 10
+	// greetingWait is how long a new node waits for the others to note it. One that
+	// does not answer finds out with its next beat.
+	greetingWait = 2 * time.Second
+
+	topicRoster = "roster"
+)
 
 // Load is what a node carries.
 type Load struct {
@@ -151,10 +158,23 @@ func (n *Node) Peers() []Peer {
 // Refresh brings Peers up to date now.
 func (n *Node) Refresh() error { return n.pulse() }
 
-// Announce tells the other nodes that this one serves, and where.
+// Announce tells the other nodes that this one serves, and where. Those that answer
+// know when it returns, so that no list, kick or ban passes this one over.
 func (n *Node) Announce(addresses Addresses) error {
 	n.roster.change(func(self *Peer) { self.Addresses, self.Ready = addresses, true })
-	return n.pulse()
+	if err := n.pulse(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(n.life, greetingWait)
+	defer cancel()
+	var greeting sync.WaitGroup
+	for _, peer := range n.Peers() {
+		if peer.Ready && !peer.Late && peer.Node != n.lease.Node {
+			greeting.Go(func() { _, _ = n.Call(ctx, peer.Node, topicRoster, nil) })
+		}
+	}
+	greeting.Wait()
+	return nil
 }
 
 // pulse renews the lease and reads the roster.
@@ -201,7 +221,7 @@ func (n *Node) pulse() error {
 // beat is the goroutine that keeps the lease.
 func (n *Node) beat() {
 	failing := false
-	for sleep(n.life, n.config.Term/beatsPerTerm) {
+	for sleep(n.life, n.config.Beat) {
 		err := n.pulse()
 		switch {
 		case n.life.Err() != nil:

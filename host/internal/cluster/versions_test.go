@@ -56,7 +56,6 @@ func TestAClassChangesBetweenTwoMoves(t *testing.T) {
 func TestALoneServerBecomesAClusterAndGoesBack(t *testing.T) {
 	r, _ := start(t, 0)
 	post := realm.Post{Account: "ada", Count: 50, Stored: true}
-	const hour = 3_600_000
 	alone := r.launch(false)
 	alone.emit(room("from"), post)
 	alone.emit(room("from"), realm.Wind{Ms: hour, Stored: true})
