@@ -15,8 +15,9 @@ const (
 	journeyPatience = 30 * time.Second
 	// maxHops is how many redirects in a row count as a loop.
 	maxHops = 16
-	// settleWait is how long Close waits for a node to read what was sent.
-	settleWait = 2 * time.Second
+	// Close waits up to settleWait for a node to read what was sent. At each
+	// settleCheck it gives up if the link is lost.
+	settleWait, settleCheck = 10 * time.Second, 2 * time.Second
 )
 
 // journey is the time between leaving one node of a cluster, or losing it, and
@@ -194,17 +195,30 @@ func (c *Client) travel() transport.Time {
 
 // settle keeps Close from losing what a node has yet to read, and would hand back.
 func (c *Client) settle() {
-	c.mu.Lock()
-	wanted := c.welcome.Stay != "" && !c.linkDown
-	c.mu.Unlock()
-	if !wanted {
+	if !c.linkedToNode() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), settleWait)
 	defer cancel()
+	go func() {
+		for checks := time.Tick(settleCheck); c.linkedToNode(); {
+			select {
+			case <-checks:
+			case <-ctx.Done():
+				return
+			}
+		}
+		cancel()
+	}()
 	// No handler will run, so the echo must not wait for any.
 	w := &waiter{inHandler: true, answered: make(chan struct{}, 1)}
 	if c.fence(ctx, w) == nil {
 		_ = c.wait(ctx, w, c.disconnected) // it closes whatever the outcome
 	}
+}
+
+func (c *Client) linkedToNode() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.welcome.Stay != "" && !c.linkDown
 }

@@ -12,8 +12,8 @@ import { parseSchema } from "./schema.js";
 import { type Message, REFUSED, type TypeName, Types } from "./types.js";
 import type { Fields, GeneratedSchema } from "./values.js";
 
-/** How long a close waits for a node of a cluster to read what was sent. */
-const SETTLE_MS = 2000;
+/** A close waits this long for a node of a cluster to read what was sent, and at each check gives up if the link is lost. */
+const [SETTLE_MS, SETTLE_CHECK_MS] = [10000, 2000];
 const NODE_LOST = "the node was lost before it answered, and what was sent may have run";
 
 interface Waiter<T> {
@@ -124,14 +124,14 @@ export class Session {
   /** Keeps a close from losing what a node has yet to read, and would hand back. */
   private async settle(): Promise<void> {
     const tag = ++this.lastTag;
-    let timer: ReturnType<typeof setTimeout> | undefined;
+    let [timer, left] = [undefined as ReturnType<typeof setInterval> | undefined, SETTLE_MS];
     this.settling = true;
-    await new Promise((resolve, reject) => {
-      timer = setTimeout(resolve, SETTLE_MS);
+    await new Promise<unknown>((resolve, reject) => {
+      timer = setInterval(() => ((left -= SETTLE_CHECK_MS) <= 0 || !this.route.linked) && resolve(undefined), SETTLE_CHECK_MS);
       this.waiters.set(tag, { resolve, reject });
       this.route.send(startFrame({ kind: Kind.sync, tag }).done());
     }).catch(() => {});
-    clearTimeout(timer);
+    clearInterval(timer);
     this.settling = false;
   }
 
