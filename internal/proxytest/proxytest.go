@@ -16,18 +16,19 @@ type Proxy struct {
 	Address string
 	// Refusing turns new connections away. Deaf drops the server's answers.
 	Refusing, Deaf atomic.Bool
+	server         atomic.Pointer[string]
 	mu             sync.Mutex
 	near, far      []net.Conn
 }
 
-// Start refuses every connection if server is empty.
+// Start refuses every connection while server is empty.
 func Start(t *testing.T, server string) *Proxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	p := &Proxy{Address: listener.Addr().String()}
-	p.Refusing.Store(server == "")
+	p.Point(server)
 	var running sync.WaitGroup
 	running.Go(func() {
 		for {
@@ -37,7 +38,7 @@ func Start(t *testing.T, server string) *Proxy {
 				return
 			}
 			var far net.Conn
-			if !p.Refusing.Load() {
+			if server := *p.server.Load(); server != "" && !p.Refusing.Load() {
 				far, _ = net.Dial("tcp", server)
 			}
 			if far == nil {
@@ -66,6 +67,9 @@ func Start(t *testing.T, server string) *Proxy {
 	})
 	return p
 }
+
+// Point sets the server of further connections.
+func (p *Proxy) Point(server string) { p.server.Store(&server) }
 
 type unlessDeaf struct {
 	p  *Proxy

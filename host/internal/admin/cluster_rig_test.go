@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -63,8 +64,12 @@ func (f fleet) giveTurn(node int64) {
 
 // stallTurn gives the turn to a node that has stopped answering. Its lease runs out with end.
 func (f fleet) stallTurn() (end func()) {
-	const dead = 1 << 40
-	f.query(`INSERT INTO thwonk_leases VALUES ($1, 200, 'none', now() + interval '1 hour', '{}') RETURNING tag`, dead)
+	// It needs a number in turn, since a lower one that is not on the roster counts as dead.
+	dead, err := strconv.ParseInt(f.query(`WITH next AS (UPDATE thwonk_store SET opened = opened + 1 RETURNING opened)
+		INSERT INTO thwonk_leases SELECT opened, 200, 'none', now() + interval '1 hour', '{}' FROM next RETURNING node::text`), 10, 64)
+	if err != nil {
+		f.Fatal(err)
+	}
 	f.giveTurn(dead)
 	return func() { f.query(`UPDATE thwonk_leases SET expires = now() WHERE node = $1 RETURNING tag`, dead) }
 }

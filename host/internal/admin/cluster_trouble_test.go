@@ -27,7 +27,8 @@ func TestPostgresFailsInTheMiddleOfARollout(t *testing.T) {
 	var link *proxytest.Proxy
 	link, linked.store = proxytest.Before(t, f.store)
 	a := linked.node("a", "notes.xml", notes("one"))
-	eve := a.join("eve", "den")
+	// With the main room open, nothing but the migration will wait for the lock below.
+	eve := a.join("eve", "main")
 	b := linked.node("b")
 	t.Cleanup(link.Mend)
 	meet(a, b)

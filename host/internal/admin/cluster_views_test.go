@@ -59,7 +59,7 @@ func TestAnyNodeShowsAll(t *testing.T) {
 	b.send(ada, "probe.Earn", `{}`)
 	b.send(ada, "probe.Fail", `{"how": "panic"}`)
 	a := f.node("a")
-	a.await("b's load", func() bool { return strings.Contains(a.want("GET /api/nodes", "", 200), `"players":2`) })
+	a.shows("/api/nodes", `"players":2`)
 	a.join("bob", "lair")
 
 	nodes := get[[]nodeEntry](a, "/api/nodes")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -51,11 +52,10 @@ func (c *Cluster) Add() *Node {
 	t := c.t
 	t.Helper()
 	c.count++
-	n, webAddress := &Node{Name: fmt.Sprint("n", c.count), relay: newRelay(t)}, freeAddress(t)
-	n.web = proxytest.Start(t, webAddress)
+	n := &Node{Name: fmt.Sprint("n", c.count), relay: newRelay(t), web: proxytest.Start(t, "")}
 	n.Web = "http://" + n.web.Address
 	config := host.Config{
-		Listen: "127.0.0.1:0", Web: host.Web{Listen: webAddress}, Workers: 2, Guests: true, Native: []abi.Program{c.zoo(n.Name)},
+		Listen: "127.0.0.1:0", Web: host.Web{Listen: "127.0.0.1:0"}, Workers: 2, Guests: true, Native: []abi.Program{c.zoo(n.Name)},
 		Cluster: host.Cluster{Name: n.Name, Advertise: n.relay.front.LocalAddr().String(), AdvertiseWeb: n.Web},
 		Log:     slog.New(slog.NewTextHandler(t.Output(), nil)).With("at", n.Name),
 	}
@@ -77,17 +77,9 @@ func (c *Cluster) Add() *Node {
 		t.Fatal(err)
 	}
 	n.relay.server.Store(&bound.Address)
+	n.web.Point(strings.TrimPrefix(n.Info().Web, "http://"))
 	n.URL = transport.URL{Key: bound.Key, Address: config.Cluster.Advertise}.String()
 	return n
-}
-
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 // Reach says whether clients can reach the node.

@@ -5,7 +5,7 @@ import { ask, fails, same, sleep, until } from "./check.js";
 import * as zoo from "./gen/zoo.js";
 import { clients } from "./play.js";
 
-/** The one outlasts a brief token, and the other the time in which a node hears of another. */
+/** The one outlasts a brief token, and the other the time in which a node tells its clients of another that it knows. */
 const [EXPIRY_MS, ROSTER_MS] = [3000, 1500];
 
 interface Player {
@@ -33,7 +33,13 @@ async function join(address: string, options: ConnectOptions): Promise<Player> {
 
 async function start(options: ConnectOptions = {}, token = "token") {
   const first = await ask("add");
-  const ann = await join(first, { token: await ask(token, "ann"), room: "one", ...options });
+  // A slow machine may outlast a brief token.
+  const signIn = async (): Promise<Player> =>
+    join(first, { token: await ask(token, "ann"), room: "one", ...options }).catch((error) => {
+      if (token === "briefToken" && error?.code === CloseCode.unauthorized) return signIn();
+      throw error;
+    });
+  const ann = await signIn();
   const expired = token === "token" ? undefined : sleep(EXPIRY_MS);
   const second = await ask("add");
   const bob = await join(second, { token: await ask("token", "bob"), room: "two" });
