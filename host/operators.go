@@ -24,6 +24,7 @@ const (
 var (
 	errStopping = errors.New("the server is stopping")
 	errJoining  = errors.New("the node has yet to join its cluster")
+	errLagging  = errors.New("the node cannot switch to its cluster's plugins")
 )
 
 // Ready returns nil, or why players should be sent to another server.
@@ -34,6 +35,8 @@ func (h *Host) Ready() error {
 	// A rolling upgrade must not stop the next node before this one can take its rooms.
 	if h.node != nil && !h.node.Self().Ready {
 		return errJoining
+	} else if h.node != nil && h.node.Self().Lagging {
+		return errLagging
 	}
 	return h.Health()
 }

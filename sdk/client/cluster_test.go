@@ -89,6 +89,24 @@ func (r *rig) join(n *nodetest.Node, account, room string) *player {
 
 func (r *rig) dial(n *nodetest.Node, options client.Options) *player {
 	r.Helper()
+	p, err := r.tryDial(n, options)
+	r.must(err)
+	return p
+}
+
+// dialBriefly signs in with a token of briefLife, which a slow machine may outlast.
+func (r *rig) dialBriefly(n *nodetest.Node, account string, options client.Options) *player {
+	r.Helper()
+	for {
+		options.Token = r.token(account, briefLife)
+		if p, err := r.tryDial(n, options); !errors.Is(err, client.ErrUnauthorized) {
+			r.must(err)
+			return p
+		}
+	}
+}
+
+func (r *rig) tryDial(n *nodetest.Node, options client.Options) (*player, error) {
 	p := &player{}
 	note := func(words ...any) {
 		p.mu.Lock()
@@ -110,10 +128,11 @@ func (r *rig) dial(n *nodetest.Node, options client.Options) *player {
 		})
 	}
 	var err error
-	p.Client, err = client.Dial(r.ctx, n.URL, options)
-	r.must(err)
-	r.Cleanup(p.Close)
-	return p
+	options.Timeout = time.Minute
+	if p.Client, err = client.Dial(r.ctx, n.URL, options); err == nil {
+		r.Cleanup(p.Close)
+	}
+	return p, err
 }
 
 func (r *rig) wantOn(p *player, n *nodetest.Node) {
@@ -292,8 +311,8 @@ func TestClientsOutliveTheirNode(t *testing.T) {
 	r := start(t, nil)
 	fresh := func(context.Context) (string, error) { return r.n2.Token("cy", time.Hour) }
 	dee := r.join(r.n1, "dee", "one")
-	eve := r.dial(r.n1, client.Options{Token: r.token("eve", briefLife), Room: "one"})
-	cy := r.dial(r.n1, client.Options{Token: r.token("cy", briefLife), Room: "one", RefreshToken: fresh})
+	eve := r.dialBriefly(r.n1, "eve", client.Options{Room: "one"})
+	cy := r.dialBriefly(r.n1, "cy", client.Options{Room: "one", RefreshToken: fresh})
 	r.adopt(r.ann, "ant")
 
 	r.n1.Vanish()
@@ -324,10 +343,11 @@ func TestClientsOutliveTheirNode(t *testing.T) {
 }
 
 func TestALostLinkToALiveNodeOnlyResumes(t *testing.T) {
-	r := start(t, nil)
+	// On a loaded machine the node must not seem late.
+	r := start(t, func(c *host.Config) { c.Cluster.LeaseSeconds = 20 })
 	r.adopt(r.ann, "ant")
 	cy := r.join(r.n1, "cy", "one")
-	dee := r.dial(r.n2, client.Options{Token: r.token("dee", briefLife), Room: "two"})
+	dee := r.dialBriefly(r.n2, "dee", client.Options{Room: "two"})
 	r.n1.Reach(false)
 	r.awaitNews(r.ann, 1)
 	newer := r.join(r.n2, "cy", "two")
@@ -364,6 +384,20 @@ func TestAReturningClientReplacesNoNewerSignIn(t *testing.T) {
 		t.Errorf("the old client ended with %v", r.ann.Err())
 	}
 	r.wantOn(newer, r.n2)
+}
+
+func TestAClientThatIsSentOnReplacesNoNewerSignIn(t *testing.T) {
+	r := start(t, nil)
+	r.n2.Reach(false)
+	r.must(r.ann.Send(zoo.Go{Room: "two"}))
+	r.until("ann has left her room", func() bool { return r.Leaves.Load() == 1 })
+	newer := r.join(r.n1, "ann", "one")
+	r.n2.Reach(true)
+	r.until("the old client has ended", func() bool { return r.ann.Err() != nil })
+	if !errors.Is(r.ann.Err(), client.ErrReplaced) {
+		t.Errorf("the old client ended with %v", r.ann.Err())
+	}
+	r.wantOn(newer, r.n1)
 }
 
 func TestANodeThatStopsLosesNoClientButAReplacedOne(t *testing.T) {

@@ -126,6 +126,37 @@ func (n *Node) Call(ctx context.Context, to int64, topic string, request []byte)
 	return answer, err
 }
 
+// CallAll runs a handler on every node that has served, until one round succeeds on all
+// of them or ctx ends. So a node that goes meanwhile is not passed over, but its heir asked.
+func (n *Node) CallAll(ctx context.Context, topic string, request []byte) error {
+	for {
+		err := n.pulse()
+		if err == nil {
+			err = n.callEach(ctx, n.roster.all(), topic, request)
+		}
+		if err == nil || n.life.Err() != nil || !sleep(ctx, longestRest) {
+			return err
+		}
+	}
+}
+
+// callEach calls those of the nodes that are ready, side by side.
+func (n *Node) callEach(ctx context.Context, peers []Peer, topic string, request []byte) error {
+	errs := make([]error, len(peers))
+	var calling sync.WaitGroup
+	for i, peer := range peers {
+		if peer.Ready {
+			calling.Go(func() {
+				if _, err := n.Call(ctx, peer.Node, topic, request); err != nil {
+					errs[i] = fmt.Errorf("on the node %s: %w", peer.Name, err)
+				}
+			})
+		}
+	}
+	calling.Wait()
+	return errors.Join(errs...)
+}
+
 // withdraw keeps a call that has not left from running long after it was given up.
 func (n *Node) withdraw(to int64, t Ticket) {
 	n.mu.Lock()

@@ -28,8 +28,7 @@ type clerk struct {
 	departures []*departure
 	// arrivals says that cargo waits, and bereaved that a lease has run out.
 	arrivals, bereaved bool
-	// Each of audits wants one at once.
-	audits []chan int
+	errands            []func()
 }
 
 // MainRoom is kept open somewhere at all times.
@@ -41,15 +40,15 @@ func (n *Node) keepBooks() {
 	for count := 0; ; {
 		n.mu.Lock()
 		c := &n.clerk
-		departures, arrivals, bereaved, audits := c.departures, c.arrivals, c.bereaved, c.audits
-		c.departures, c.arrivals, c.bereaved, c.audits = nil, false, false, nil
+		departures, arrivals, bereaved, errands := c.departures, c.arrivals, c.bereaved, c.errands
+		c.departures, c.arrivals, c.bereaved, c.errands = nil, false, false, nil
 		n.mu.Unlock()
 		// The store tries until it succeeds, so these fail only when the node stops.
 		if bereaved && n.inheritExpired() != nil || n.seeOff(departures) != nil || n.lookUp(arrivals) != nil {
 			return
 		}
-		for _, done := range audits {
-			done <- n.audit()
+		for _, errand := range errands {
+			errand()
 		}
 		select {
 		case <-c.wake:
@@ -62,6 +61,32 @@ func (n *Node) keepBooks() {
 			n.sweep()
 		}
 	}
+}
+
+// onClerk runs an errand once what the clerk has begun is done. It may still run after an error.
+func (n *Node) onClerk(ctx context.Context, errand func() error) error {
+	done := make(chan error, 1)
+	n.mu.Lock()
+	n.clerk.errands = append(n.clerk.errands, func() { done <- errand() })
+	n.clerk.wake.ring()
+	n.mu.Unlock()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-n.life.Done():
+		return ErrStopped
+	}
+}
+
+// Gather returns once the mail that this node has inherited or been handed is in
+// its queues, and so ahead of what it sends next.
+func (n *Node) Gather(ctx context.Context) error {
+	return n.onClerk(ctx, func() error {
+		_, err := n.claim(nil, nil)
+		return err
+	})
 }
 
 func (n *Node) expectArrivals() { n.alertClerk(&n.clerk.arrivals) }
@@ -236,15 +261,8 @@ func (n *Node) release(places []*place, ready func() bool) {
 		if ready() {
 			// It fails only when the node stops.
 			_, _ = n.depart(places, store.Handover{})
-			return
-		}
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		for _, p := range places {
-			if n.life.Err() == nil {
-				p.standing = mine
-				n.advance(p)
-			}
+		} else {
+			n.keep(places)
 		}
 	})
 }

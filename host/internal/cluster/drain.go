@@ -35,14 +35,14 @@ func (n *Node) Drain(ctx context.Context) error {
 		case !slices.ContainsFunc(peers, func(p Peer) bool { return p.Ready && !p.Draining }):
 			return ErrAlone
 		case !slices.ContainsFunc(peers, func(p Peer) bool { return p.Open() }):
-			// All are late, as when the database has just come back. Each soon renews or is gone.
+			// All are lagging or late, as when the database has just come back. That seldom lasts.
 		case len(rooms) > 0:
 			// A room takes its players' accounts along.
 			n.handOverAll(ctx, rooms, roomsAtOnce)
 		default:
 			n.handOverAll(ctx, accounts, accountsAtOnce)
 		}
-		if len(rooms)+len(accounts) == 0 && n.QueuedBytes() == 0 && n.auditNow(ctx) == 0 {
+		if len(rooms)+len(accounts) == 0 && n.QueuedBytes() == 0 && n.onClerk(ctx, n.seal) == nil {
 			return nil
 		}
 		if !sleep(ctx, rest) {
@@ -79,7 +79,7 @@ func (n *Node) handOverAll(ctx context.Context, places []Place, atOnce int) {
 		}
 		moving.Go(func() {
 			// One that has gone meanwhile needs nothing, and the next round sees any other.
-			_, _ = n.handOver(at, 0)
+			_, _ = n.handOver(at, 0, "")
 			<-turns
 		})
 	}
@@ -93,17 +93,18 @@ func (n *Node) handOverAll(ctx context.Context, places []Place, atOnce int) {
 	}
 }
 
-func (n *Node) auditNow(ctx context.Context) int {
-	done := make(chan int, 1)
-	n.mu.Lock()
-	n.clerk.audits = append(n.clerk.audits, done)
-	n.clerk.wake.ring()
-	n.mu.Unlock()
-	select {
-	case owned := <-done:
-		return owned
-	case <-ctx.Done():
-	case <-n.life.Done():
+var errNotEmpty = errors.New("the node may still own something")
+
+// seal succeeds once the node owns nothing, and can be given nothing by one whose
+// roster is stale.
+func (n *Node) seal() error {
+	if !n.sealed.Swap(true) {
+		if err := n.lease.Seal(n.life); err != nil {
+			return err
+		}
 	}
-	return -1
+	if n.audit() != 0 {
+		return errNotEmpty
+	}
+	return nil
 }

@@ -90,19 +90,34 @@ func (n *Node) seek(at Place, purpose Purpose) func(context.Context) found {
 // Find returns a hold on a place if it is here, and otherwise an *ElsewhereError.
 // It waits for a place that is moving, or whose node is starting or may be dead.
 func (n *Node) Find(ctx context.Context, at Place, purpose Purpose) (Hold, error) {
+	return n.find(ctx, at, purpose, "")
+}
+
+// BringBack is Find with Bring, but the node that has the account is told which
+// visit wants it, if any, and may answer with ErrStays.
+func (n *Node) BringBack(ctx context.Context, account, visit string) (Hold, error) {
+	return n.find(ctx, Place{Account: account}, Bring, visit)
+}
+
+// summons asks for an account. An answer that is not empty says that it stays.
+type summons struct{ Account, Visit string }
+
+func (n *Node) find(ctx context.Context, at Place, purpose Purpose, visit string) (Hold, error) {
 	for rest := firstRest; ; rest = min(2*rest, longestRest) {
 		f := n.seek(at, purpose)(ctx)
 		if f.hold.place != nil {
 			return f.hold, nil
 		}
 		switch peer, _, _ := n.roster.peer(f.owner); {
-		case n.life.Err() != nil:
+		case n.life.Err() != nil, purpose == Bring && n.sealed.Load():
 			return Hold{}, ErrStopped
 		case !peer.Ready || peer.Late:
 		case purpose != Bring:
 			return Hold{}, &ElsewhereError{at, peer}
 		default:
-			if _, err := n.Call(ctx, f.owner, topicBring, Pack(at)); err == nil {
+			if stays, err := n.Call(ctx, f.owner, topicBring, Pack(summons{at.Account, visit})); len(stays) > 0 {
+				return Hold{}, ErrStays
+			} else if err == nil {
 				continue
 			}
 		}
@@ -124,11 +139,15 @@ func (n *Node) Owner(ctx context.Context, at Place) (Peer, error) {
 
 // giveUp answers another node's Bring.
 func (n *Node) giveUp(ctx context.Context, to int64, request []byte) ([]byte, error) {
-	var at Place
-	if err := msgpack.Unmarshal(request, &at); err != nil {
+	var s summons
+	if err := msgpack.Unmarshal(request, &s); err != nil {
 		return nil, err
 	}
+	at := Place{Account: s.Account}
 	n.seek(at, ask)(ctx).hold.Release()
-	_, err := n.handOver(at, to)
+	_, err := n.handOver(at, to, s.Visit)
+	if errors.Is(err, ErrStays) {
+		return []byte("stays"), nil
+	}
 	return nil, err
 }

@@ -17,6 +17,9 @@ const (
 	handoverPoll = 500 * time.Microsecond
 )
 
+// ErrStays says that the tenant keeps a place for now.
+var ErrStays = errors.New("it stays where it is")
+
 var (
 	errNotHere = errors.New("the node does not have it")
 	errHeldUp  = errors.New("it cannot leave until some mail has")
@@ -58,7 +61,7 @@ type departure struct {
 // Shed hands a place to the least loaded node, and returns that unless it is this one.
 func (n *Node) Shed(at Place) (Peer, bool) {
 	if to := n.roster.lightest(1); to != n.lease.Node {
-		peer, err := n.handOver(at, to)
+		peer, err := n.handOver(at, to, "")
 		return peer, err == nil && peer.Node == to
 	}
 	return Peer{}, false
@@ -66,7 +69,7 @@ func (n *Node) Shed(at Place) (Peer, bool) {
 
 // handOver moves a place to a node. With none named it goes to the least loaded,
 // or is only given up if it has nothing in memory. Once begun it is seen through.
-func (n *Node) handOver(at Place, to int64) (Peer, error) {
+func (n *Node) handOver(at Place, to int64, visit string) (Peer, error) {
 	n.mu.Lock()
 	p := n.places[at]
 	if p == nil || p.standing != mine {
@@ -84,12 +87,14 @@ func (n *Node) handOver(at Place, to int64) (Peer, error) {
 	if !n.await(func() bool { return p.holds.Load() == 0 }) {
 		return Peer{}, ErrStopped
 	}
-	cargo, err := n.tenant.Pack(n.life, at, func(accounts []string, quiet func() bool) bool {
+	cargo, err := n.tenant.Pack(n.life, at, visit, func(accounts []string, quiet func() bool) bool {
 		seized := n.seize(accounts, quiet)
 		places = append(places, seized...)
 		return seized != nil
 	})
-	if err == nil {
+	if errors.Is(err, ErrStays) {
+		n.keep(places)
+	} else if err == nil {
 		err = n.config.Store.Wait(n.life)
 	}
 	if err != nil {
@@ -124,6 +129,18 @@ func (n *Node) handOver(at Place, to int64) (Peer, error) {
 		cargo.Gone(peer)
 	}
 	return peer, nil
+}
+
+// keep takes back places that were leaving.
+func (n *Node) keep(places []*place) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, p := range places {
+		if n.life.Err() == nil {
+			p.standing = mine
+			n.advance(p)
+		}
+	}
 }
 
 // heldUp keeps a place running here while its mail could neither go along nor be
@@ -271,11 +288,7 @@ func (n *Node) unpack(cargo []byte) {
 
 	// Its earlier mail is queued before it can send more.
 	n.custody.Lock()
-	n.mu.Lock()
-	for _, id := range c.Letters {
-		n.voidFlight(id)
-	}
-	n.mu.Unlock()
+	n.voidFlights(c.Letters)
 	n.custody.Unlock()
 	for _, e := range c.Mail {
 		n.Send(&Item{To: e.To, From: e.From, Letter: e.Letter, IfOwned: e.IfOwned, Size: len(e.Data), data: e.Data})

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/thwonk-host/thwonk/host/internal/store"
@@ -86,11 +88,11 @@ func (n *Node) takeEstate(node int64) (*store.Estate, error) {
 	n.counters.trades.Add(1)
 	estate, err := n.lease.Inherit(n.life, node)
 	if estate != nil {
-		n.mu.Lock()
-		defer n.mu.Unlock()
+		var ids []uint64
 		for _, letter := range estate.Letters {
-			n.voidFlight(letter.ID)
+			ids = append(ids, letter.ID)
 		}
+		n.voidFlights(ids)
 	}
 	return estate, err
 }
@@ -105,23 +107,25 @@ func (n *Node) takeLetters(from int64, ids []uint64) (map[uint64]bool, error) {
 	defer n.custody.Unlock()
 	n.counters.trades.Add(1)
 	taken, err := n.lease.TakeLetters(n.life, from, ids)
+	if from != n.lease.Node {
+		n.voidFlights(slices.Collect(maps.Keys(taken)))
+		return taken, err
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	for id := range taken {
-		if from != n.lease.Node {
-			n.voidFlight(id)
-		} else if item := n.flying[id]; item == nil || item.void {
-			delete(taken, id)
-		}
-	}
+	maps.DeleteFunc(taken, func(id uint64, _ bool) bool { return n.flying[id] == nil })
 	return taken, err
 }
 
-// voidFlight keeps a letter that has come back from being sent twice, should the
-// node that it first went to die before it answers.
-func (n *Node) voidFlight(letter uint64) {
-	if item := n.flying[letter]; item != nil {
-		item.void = true
-		delete(n.flying, letter)
+// voidFlights keeps letters that have come back from being sent twice, should the
+// node that they first went to die before it answers. It needs n.custody held.
+func (n *Node) voidFlights(letters []uint64) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, id := range letters {
+		if item := n.flying[id]; item != nil {
+			item.void = true
+			delete(n.flying, id)
+		}
 	}
 }

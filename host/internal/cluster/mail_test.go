@@ -127,8 +127,8 @@ func TestErasingReachesTheOwner(t *testing.T) {
 	a.reads(account("ada"), realm.Reading{})
 }
 
-func TestErasingEndsTimersAndLettersOnAnyNode(t *testing.T) {
-	r, nodes := start(t, 2)
+func TestErasingEndsTimersAndTheLettersOfADeadNode(t *testing.T) {
+	r, nodes := start(t, 3)
 	a, b := nodes[0], nodes[1]
 	a.open("from")
 	b.emit(account("ada"), realm.Wind{Ms: hour, Stored: true})
@@ -137,10 +137,9 @@ func TestErasingEndsTimersAndLettersOnAnyNode(t *testing.T) {
 	if letters := r.number("SELECT count(*) FROM thwonk_letters"); letters != 6 {
 		t.Fatalf("%d letters are stored", letters)
 	}
+	a.kill()
 	r.must(b.engine.Erase(r.Context(), "ada"))
-	a.nats.Mend()
-	r.eventually("the letters have been offered", func() bool { return a.QueuedBytes() == 0 })
-	a.reads(account("ada"), realm.Reading{})
+	b.reads(account("ada"), realm.Reading{})
 	// A timer that was left in memory would be stored again on the way.
 	b.drain()
 	if letters := r.number("SELECT count(*) FROM thwonk_letters"); letters != 0 {

@@ -32,7 +32,7 @@ func TestAPlayerTakesItsObjectsToAnotherNode(t *testing.T) {
 	b.reads(account("ada"), realm.Reading{Notes: 800, Marks: 2, Pebbles: 4, Comings: 5})
 
 	b.join("ada", "there")
-	ada.hears("dismissed: the account has signed in elsewhere")
+	ada.hears(replaced)
 	b.reads(account("ada"), realm.Reading{Notes: 800, Marks: 2, Pebbles: 4, Comings: 5})
 }
 

@@ -56,8 +56,9 @@ type Tenant interface {
 	Behind() bool
 	Load() Load
 	// Pack takes a place out of memory, once it has handled the mail that it has,
-	// and hands its last changes to the store.
-	Pack(ctx context.Context, place Place, seize Seize) (Cargo, error)
+	// and hands its last changes to the store. It may change nothing and return ErrStays.
+	// visit is that of BringBack, or empty.
+	Pack(ctx context.Context, place Place, visit string, seize Seize) (Cargo, error)
 	// Continue makes the IDs of new letters higher than one.
 	Continue(id uint64)
 	// Unpack takes what another node's Pack made.
@@ -82,6 +83,8 @@ type Node struct {
 	sent, reached atomic.Uint64
 	queuedBytes   atomic.Int64
 	counters      counters
+	// sealed says that a drain is nearly over, and no other node can hand this one anything.
+	sealed atomic.Bool
 
 	roster roster
 	calls  calls
@@ -195,7 +198,14 @@ func (n *Node) QueuedBytes() int64 {
 func (n *Node) Installing(generation uint64) { n.sent.Store(generation) }
 
 // Installed says that this node can read the mail of a generation.
-func (n *Node) Installed(generation uint64) { n.reached.Store(generation) }
+func (n *Node) Installed(generation uint64) {
+	n.reached.Store(generation)
+	n.roster.change(func(self *Peer) { self.Lagging = false })
+}
+
+// Lag says that this node could not install the cluster's plugins. It is given no
+// rooms until Installed, since it could neither read their mail nor keep all their objects.
+func (n *Node) Lag() { n.roster.change(func(self *Peer) { self.Lagging = true }) }
 
 // spawn needs n.mu held, so that it cannot come after Close has begun to wait.
 func (n *Node) spawn(job func()) {

@@ -3,7 +3,9 @@ package cluster_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,11 +24,18 @@ type player struct {
 	stay    *dispatch.Player
 	// silent acknowledges nothing.
 	silent atomic.Bool
+	// visit is later for each player, and returning says that it has been sent on.
+	visit     string
+	returning atomic.Bool
+	// gate keeps it from its next room while it is locked, and leaving gets each try to go there.
+	gate    sync.Mutex
+	leaving chan struct{}
 }
 
 func (n *node) join(account, room string) *player {
 	n.rig.Helper()
-	p := &player{rig: n.rig, account: account, heard: make(chan string, 100), settled: make(chan *dispatch.Player, 10)}
+	p := &player{rig: n.rig, account: account, heard: make(chan string, 100), settled: make(chan *dispatch.Player, 10), leaving: make(chan struct{}, 100)}
+	p.visit = fmt.Sprintf("%04d", n.rig.visits.Add(1))
 	n.rig.must(p.signIn(n, room))
 	return p.arrives()
 }
@@ -58,16 +67,32 @@ func (p *player) arrives() *player {
 }
 
 func (p *player) Joined(stay *dispatch.Player) { p.settled <- stay }
-func (p *player) Move(to *dispatch.Room)       { to.Join(p.account, p) }
+func (p *player) Visit() string                { return p.visit }
+func (p *player) Returning() bool              { return p.returning.Load() }
+
+func (p *player) Move(to *dispatch.Room) {
+	former := p.stay
+	p.goOn(func() { former.MoveOn(to) })
+}
+
+func (p *player) goOn(step func()) {
+	p.leaving <- struct{}{}
+	go func() {
+		p.gate.Lock()
+		defer p.gate.Unlock()
+		step()
+	}()
+}
 
 func (p *player) Dismiss(_ dispatch.Dismissal, text string) { p.heard <- "dismissed: " + text }
 
 func (p *player) Redirect(to cluster.Peer, room string) {
-	go func() {
+	p.returning.Store(true)
+	p.goOn(func() {
 		if err := p.signIn(p.rig.nodeOf(to), room); err != nil {
 			p.heard <- "lost: " + err.Error()
 		}
-	}()
+	})
 }
 
 func (p *player) Deliver(out *dispatch.Output) {

@@ -47,7 +47,8 @@ type rig struct {
 	term, beat time.Duration
 	roomLimit  int
 	// ahead is how far the engines' clock is ahead of the real one.
-	ahead atomic.Int64
+	ahead  atomic.Int64
+	visits atomic.Int64
 
 	mu    sync.Mutex
 	nodes []*node

@@ -44,6 +44,8 @@ type Peer struct {
 	// Ready says that it serves, and Draining that it is giving away what it has.
 	Ready    bool `json:"ready"`
 	Draining bool `json:"draining"`
+	// Lagging says that it has failed to switch to the cluster's plugins.
+	Lagging bool `json:"lagging"`
 	// Late says that half of its lease has gone by unrenewed.
 	Late bool `json:"late"`
 
@@ -53,7 +55,7 @@ type Peer struct {
 }
 
 // Open reports whether the node takes new rooms and clients.
-func (p *Peer) Open() bool { return p.Ready && !p.Draining && !p.Late }
+func (p *Peer) Open() bool { return p.Ready && !p.Draining && !p.Lagging && !p.Late }
 
 func (p *Peer) weight() int { return p.Players + p.Rooms + p.given }
 
@@ -93,6 +95,12 @@ func (r *roster) peer(node int64) (peer Peer, known, dead bool) {
 		return *p, true, false
 	}
 	return Peer{}, false, node <= r.newest
+}
+
+func (r *roster) all() []Peer {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.peers)
 }
 
 func (r *roster) ended() (nodes []int64) {
@@ -150,9 +158,7 @@ func (n *Node) Self() Peer {
 
 // Peers returns every node that has not stopped, this one too, oldest first.
 func (n *Node) Peers() []Peer {
-	n.roster.mu.Lock()
-	defer n.roster.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(n.roster.peers), func(p Peer) bool { return p.ended })
+	return slices.DeleteFunc(n.roster.all(), func(p Peer) bool { return p.ended })
 }
 
 // Refresh brings Peers up to date now.
@@ -167,13 +173,9 @@ func (n *Node) Announce(addresses Addresses) error {
 	}
 	ctx, cancel := context.WithTimeout(n.life, greetingWait)
 	defer cancel()
-	var greeting sync.WaitGroup
-	for _, peer := range n.Peers() {
-		if peer.Ready && !peer.Late && peer.Node != n.lease.Node {
-			greeting.Go(func() { _, _ = n.Call(ctx, peer.Node, topicRoster, nil) })
-		}
-	}
-	greeting.Wait()
+	_ = n.callEach(ctx, slices.DeleteFunc(n.Peers(), func(p Peer) bool { return p.Late || p.Node == n.lease.Node }), topicRoster, nil)
+	// They have just said what their loads are.
+	_ = n.pulse()
 	return nil
 }
 

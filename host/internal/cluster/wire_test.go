@@ -7,5 +7,5 @@ import (
 )
 
 func TestAnEarlierVersionCanReadWhatCrosses(t *testing.T) {
-	wiretest.Check(t, part{}, receipt{}, convoy{})
+	wiretest.Check(t, part{}, receipt{}, convoy{}, summons{})
 }

@@ -63,11 +63,7 @@ func (e *Engine) parcelItem(p *parcel, when *schedule) *cluster.Item {
 	var asker uint64
 	return &cluster.Item{
 		To: p.to.place(), From: p.from.place(), Epoch: max(p.wait, p.answerWait), Letter: p.letter, Size: len(p.data),
-		Waits: func() {
-			if p.errand >= runFirstAndReturn && (p.player != nil || p.settled != nil) {
-				asker = e.awaitReturn(p)
-			}
-		},
+		Waits: func() { asker = e.awaitReturn(p) },
 		Here: func(at cluster.Hold) {
 			if asker != 0 && e.abroad.takeAsker(asker) == nil {
 				// Its sender has been told that it may have run.
@@ -77,17 +73,19 @@ func (e *Engine) parcelItem(p *parcel, when *schedule) *cluster.Item {
 			}
 			e.parcelHere(at, p, when)
 		},
-		Encode: func() []byte {
-			far := &farParcel{ID: p.letter, Letter: p.encode(when).Data, Refused: p.refused, Changes: p.changes, Spread: e.packSpread(p.shared)}
-			if p.errand >= runFirstAndReturn {
-				if far.Asker = p.far; asker != 0 {
-					far.Asker = &farAsker{Ticket: cluster.Ticket{Node: e.cluster.Lease().Node, Number: asker}}
-				}
-			}
-			return cluster.Pack(missive{Parcel: far})
-		},
-		Lost: func() { e.giveUpOn(asker) },
+		Encode: func() []byte { return cluster.Pack(missive{Parcel: e.packParcel(p, when, asker)}) },
+		Lost:   func() { e.giveUpOn(asker) },
 	}
+}
+
+func (e *Engine) packParcel(p *parcel, when *schedule, asker uint64) *farParcel {
+	far := &farParcel{ID: p.letter, Letter: p.encode(when).Data, Refused: p.refused, Changes: p.changes, Spread: e.packSpread(p.shared)}
+	if p.errand >= runFirstAndReturn {
+		if far.Asker = p.far; asker != 0 {
+			far.Asker = &farAsker{Ticket: cluster.Ticket{Node: e.cluster.Lease().Node, Number: asker}}
+		}
+	}
+	return far
 }
 
 func (e *Engine) parcelHere(at cluster.Hold, p *parcel, when *schedule) {
@@ -102,6 +100,7 @@ func (e *Engine) parcelHere(at cluster.Hold, p *parcel, when *schedule) {
 	}
 }
 
+// receiveParcel needs the hold only for a timer.
 func (e *Engine) receiveParcel(at cluster.Hold, far *farParcel) error {
 	build, stored := e.Build(), store.Letter{ID: far.ID, Data: far.Letter}
 	e.accounts.ids.Raise(far.ID)
@@ -136,7 +135,11 @@ func (w *Worker) answerAtHome(m *message) {
 	}
 }
 
+// awaitReturn returns 0 unless someone here waits for the parcel to come back.
 func (e *Engine) awaitReturn(p *parcel) (number uint64) {
+	if p.errand < runFirstAndReturn || p.player == nil && p.settled == nil {
+		return 0
+	}
 	a := &e.abroad
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -161,7 +161,12 @@ func (d *directory) take(w *Worker, a *account) (l letter, holder *Room, ok bool
 	return l, a.holder, true
 }
 
-func (a *account) hasNewerThan(p *Player) bool { return a.player != nil && a.player.signIn > p.signIn }
+func (a *account) hasNewerThan(p *Player) bool {
+	if p.resumes != "" {
+		return a.inLaterVisit(p.resumes)
+	}
+	return a.player != nil && a.player.signIn > p.signIn
+}
 
 // putJoinOff lets a room's own mail go ahead of a join to it, since what the room
 // sends the account afterwards passes through no mailbox.

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/thwonk-host/thwonk/abi"
+	"github.com/thwonk-host/thwonk/host/internal/cluster"
 	"github.com/thwonk-host/thwonk/host/internal/store"
 )
 
@@ -18,19 +20,28 @@ import (
 // maxAsideBytes bounds the parcels that are put aside. More wait in the store alone.
 const maxAsideBytes = 64 << 20
 
-// aside is the stored parcels that wait for a listener which is paused or restarting.
+// aside is the stored parcels that wait for a listener which is paused, restarting
+// or away. In a cluster they stay with their room or account, and move with it.
 type aside struct {
 	bytes atomic.Int64
 
 	mu     sync.Mutex
 	queues map[address][]*asideQueue
+	// last is the serial of the newest parcel.
+	last uint64
 	// overflowed says that the log has been told of the bound.
 	overflowed bool
 }
 
-// asideQueue is what waits at one address for one plugin, oldest first.
+// need is alike for parcels that wait for the same listeners.
+type need struct {
+	typ            abi.TypeID
+	only, listener string
+}
+
+// asideQueue is what waits at one address with one need, oldest first.
 type asideQueue struct {
-	plugin  string
+	need    need
 	parcels []*parcel
 	// timed says that a retry is due.
 	timed atomic.Bool
@@ -103,62 +114,62 @@ func (w *Worker) lacksPlugin(p *parcel) bool {
 	return w.build.route(p.route.typ.ID) == nil
 }
 
+// waitOf returns how long it is at least until a parcel can be opened, or 0.
+func (w *Worker) waitOf(room *Room, p *parcel) time.Duration {
+	if w.lacksPlugin(p) {
+		return never
+	}
+	for i, l := range p.listeners {
+		// A stand-in may be for a plugin that has come back since.
+		if l.plugin == nil {
+			p.listeners[i] = w.build.listenersOf(p.route.typ, []string{l.key})[0]
+		}
+	}
+	_, wait := w.awaitedBy(room, p)
+	return wait
+}
+
 // putAside reports whether a parcel that may wait has to.
 func (w *Worker) putAside(room *Room, p *parcel) bool {
-	l, wait := w.awaitedBy(room, p)
-	if l == nil && !room.closed && !w.lacksPlugin(p) {
+	if !room.closed && w.waitOf(room, p) == 0 {
 		return false
 	}
 	// Its client need not be left unread for so long.
 	p.returned()
-	p.player, p.shared, p.from = nil, nil, address{}
-	switch {
-	case room.closed:
+	if p.player, p.from = nil, (address{}); room.closed {
 		w.engine.ship(p)
-	case l == nil:
-		w.keepForLaterBuild(p)
-	default:
-		if q := w.engine.enqueueAside(l.plugin.Name, p); q != nil {
-			w.retryAfter(wait, p.to, q)
-		}
+	} else {
+		w.keepAside(p)
 	}
 	return true
 }
 
-func (w *Worker) keepForLaterBuild(p *parcel) {
-	e := w.engine
-	e.undelivered.Lock()
-	// A newer build may have had its redelivery already.
-	outdated := e.latest.Load() != w.swap
-	if !outdated {
-		e.undelivered.letters = append(e.undelivered.letters, p.encode(nil))
-	}
-	if e.undelivered.Unlock(); outdated {
-		e.ship(p)
-	}
-}
-
-// enqueueAside returns nil if the parcel is left to the store.
-func (e *Engine) enqueueAside(plugin string, p *parcel) *asideQueue {
-	a := &e.aside
+// keepAside leaves the parcel to the store if too many wait.
+func (w *Worker) keepAside(p *parcel) {
+	a := &w.engine.aside
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.bytes.Load() > maxAsideBytes {
 		if !a.overflowed {
-			e.config.Log.Warn("too many stored messages wait for a paused listener; further ones stay in the store until the server restarts", "plugin", plugin)
+			w.log.Warn("too many stored messages wait for a listener; further ones stay in the store until the server restarts", "type", p.route.typ.Name)
 		}
 		a.overflowed = true
-		return nil
+		return
 	}
-	queues := a.queues[p.to]
-	i := slices.IndexFunc(queues, func(q *asideQueue) bool { return q.plugin == plugin })
+	queues, n := a.queues[p.to], need{typ: p.route.typ.ID, only: p.only}
+	if len(p.listeners) > 0 {
+		n.listener = p.listeners[0].key
+	}
+	i := slices.IndexFunc(queues, func(q *asideQueue) bool { return q.need == n })
 	if i < 0 {
-		i, queues = len(queues), append(queues, &asideQueue{plugin: plugin})
+		i, queues = len(queues), append(queues, &asideQueue{need: n})
 		a.queues[p.to] = queues
+		// A resume that has just come has missed this queue.
+		w.retryAfter(0, p.to, queues[i])
 	}
-	queues[i].parcels = append(queues[i].parcels, p)
+	a.last++
+	p.shared, p.serial, queues[i].parcels = nil, a.last, append(queues[i].parcels, p)
 	a.bytes.Add(p.cost())
-	return queues[i]
 }
 
 // keepFor makes a stored message's copy for a listener that is being passed over.
@@ -172,7 +183,7 @@ func (w *Worker) keepFor(l *listener, m *message, account string) {
 	}
 	p := w.wrap(m, to)
 	p.errand, p.listeners, p.answered = runFirst, []*listener{l}, true
-	p.player, p.settled, p.far, p.key = nil, nil, nil, nil
+	p.player, p.settled, p.far, p.key, p.passedOver = nil, nil, nil, nil, true
 }
 
 func (w *Worker) retryAfter(wait time.Duration, at address, q *asideQueue) {
@@ -197,43 +208,63 @@ func (e *Engine) retryAside() {
 	}
 }
 
-// retryAt leaves the parcels in their queues if it can, where nothing overtakes them.
 func (e *Engine) retryAt(at address) {
-	if e.cluster == nil && at.room == "" {
+	if e.cluster == nil {
+		e.retryHere(at)
+		return
+	}
+	e.cluster.Send(&cluster.Item{
+		To: at.place(), IfOwned: true,
+		Here:   func(cluster.Hold) { e.retryHere(at) },
+		Encode: func() []byte { return cluster.Pack(missive{Retry: true}) },
+	})
+}
+
+// retryHere leaves the parcels in their queues if it can, where nothing overtakes them.
+func (e *Engine) retryHere(at address) {
+	if at.room == "" {
 		e.accounts.post(at.account, letter{deliver: func(holder *Room, a *account) { holder.worker.catchUp(holder, a, at) }})
 		return
 	}
-	if e.cluster == nil {
-		if room, err := e.Hold(at.room); err == nil {
-			room.worker.postTo(room, 0, func() {
-				room.worker.catchUp(room, nil, at)
-				room.Release()
-			})
-			return
-		}
-	}
-	for _, p := range e.aside.takeAll(at) {
-		e.ship(p)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if room, err := e.hold(at.room); err == nil {
+		room.worker.postTo(room, 0, func() {
+			room.worker.catchUp(room, nil, at)
+			room.Release()
+		})
+	} else if !e.stopping {
+		e.strand(append(e.aside.takeAll(at), e.takeStranded(at.room)...)...)
 	}
 }
 
-// catchUp opens those of an address's parcels that need wait no longer.
+// catchUp opens those of an address's parcels that need wait no longer, oldest first.
 func (w *Worker) catchUp(room *Room, holder *account, at address) {
-	a := &w.engine.aside
-	a.mu.Lock()
-	queues := slices.Clone(a.queues[at])
-	a.mu.Unlock()
-	for _, q := range queues {
-		for p := a.first(q); p != nil && !room.closed; p = a.first(q) {
-			if l, wait := w.awaitedBy(room, p); l != nil {
+	for a := &w.engine.aside; !room.closed; {
+		var oldest *parcel
+		var from *asideQueue
+		for _, q := range a.queuesAt(at) {
+			if p := a.first(q); p == nil {
+				continue
+			} else if wait := w.waitOf(room, p); wait > 0 {
 				w.retryAfter(wait, at, q)
-				break
-			}
-			if a.take(q, p) {
-				w.openNow(room, holder, p)
+			} else if oldest == nil || p.serial < oldest.serial {
+				oldest, from = p, q
 			}
 		}
+		if oldest == nil {
+			return
+		}
+		if a.take(from, oldest) {
+			w.openNow(room, holder, oldest)
+		}
 	}
+}
+
+func (a *aside) queuesAt(at address) []*asideQueue {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Clone(a.queues[at])
 }
 
 func (a *aside) first(q *asideQueue) *parcel {
@@ -272,12 +303,17 @@ func (a *aside) takeAll(at address) (parcels []*parcel) {
 		a.bytes.Add(-p.cost())
 	}
 	delete(a.queues, at)
+	slices.SortFunc(parcels, func(a, b *parcel) int { return cmp.Compare(a.serial, b.serial) })
 	return parcels
 }
 
 // dropWaiting forgets the stored messages that wait in memory for an erased account.
 func (e *Engine) dropWaiting(account string) {
 	e.aside.takeAll(address{account: account})
+	e.dropUndelivered(account)
+}
+
+func (e *Engine) dropUndelivered(account string) {
 	e.undelivered.Lock()
 	defer e.undelivered.Unlock()
 	e.undelivered.letters = slices.DeleteFunc(e.undelivered.letters, func(l store.Letter) bool { return l.Account == account })

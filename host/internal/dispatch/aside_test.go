@@ -3,6 +3,7 @@ package dispatch_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -52,6 +53,47 @@ func TestAPausedObserverGetsStoredMailLaterAndHoldsUpNobody(t *testing.T) {
 			v.start(v.bank(), v.dueMod(plugin.Observe))
 			v.want(want...)
 		}
+	})
+}
+
+func TestMailThatIsUnderWayAtAResumeOvertakesNone(t *testing.T) {
+	withBank(t, func(v *vault) {
+		v.actions["remit"] = func(tx *plugin.Tx, _ string) int64 {
+			for range 2 {
+				tx.EmitIn("side", bank.Due{Text: fmt.Sprint(v.actions["earn"](tx, ""))})
+			}
+			return 0
+		}
+		resumer := plugin.New(plugin.Info{Name: "resumer", Uses: []*abi.Schema{bank.Schema}})
+		bank.OnDue(plugin.Observe, func(*plugin.Tx, bank.Due) error { v.engine.Pause("mod", false); return nil }, plugin.In(resumer))
+		v.install(v.bank(), v.dueMod(plugin.Observe), resumer)
+		ann := v.join("ann", "main")
+		v.engine.Pause("mod", true)
+		ann.send(bank.Do{What: "remit"})
+		got := slices.DeleteFunc(v.take(), func(line string) bool { return !strings.HasPrefix(line, "mod") })
+		if !slices.Equal(got, []string{"mod 1 side", "mod 2 side"}) {
+			t.Fatalf("the listener got %q", got)
+		}
+	})
+}
+
+func TestMailForAPausedListenerStaysAheadOfWhatWaitsForItsRoom(t *testing.T) {
+	withBank(t, func(v *vault) {
+		v.payRoom()
+		v.limits.Rooms = 2
+		v.stop()
+		v.start(v.bank(), v.dueMod(plugin.Guard))
+		ann := v.join("ann", "main")
+		v.engine.Pause("mod", true)
+		ann.send(bank.Do{What: "remit"})
+		time.Sleep(5 * time.Minute)
+		bob := v.join("bob", "other")
+		ann.send(bank.Do{What: "remit"})
+		v.want(done("ann", 0), done("ann", 0))
+		v.engine.Pause("mod", false)
+		bob.leave()
+		time.Sleep(5 * time.Minute)
+		v.want("mod 1 side", "1 in side", "mod 2 side", "2 in side")
 	})
 }
 

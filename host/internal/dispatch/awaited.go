@@ -69,6 +69,8 @@ func (c *awaitedClient) end() {
 
 func (c *awaitedClient) Visit() string { return c.visit }
 
+func (c *awaitedClient) Returning() bool { return true }
+
 func (c *awaitedClient) Joined(*Player) {}
 
 func (c *awaitedClient) Deliver(out *Output) {

@@ -24,10 +24,14 @@ type cargo struct {
 	Layouts  []layoutCargo
 	Room     *roomCargo
 	Accounts []*accountCargo
+	// Waiting is the stored mail that they have had and could not yet handle, oldest first.
+	Waiting []*farParcel
 
 	layouts map[*registry.Type]int
 	schemas map[*registry.Schema]int
 	letters []uint64
+	// stranded is the room's mail, if the limit has kept it from opening.
+	stranded []*parcel
 }
 
 type schemaCargo struct{ Name, Text string }
@@ -64,15 +68,15 @@ type accountCargo struct {
 	// The rest is a player's. Groups has the plugin and the name of each.
 	Groups    [][2]string
 	Viewpoint *viewpoint
-	// Visit names its client, and Onward a room that it is to move to once that has come.
-	Visit, Onward string
+	// Visit names its client.
+	Visit string
 }
 
-func (t tenant) Pack(ctx context.Context, at cluster.Place, seize cluster.Seize) (packed cluster.Cargo, err error) {
+func (t tenant) Pack(ctx context.Context, at cluster.Place, visit string, seize cluster.Seize) (packed cluster.Cargo, err error) {
 	c := &cargo{layouts: map[*registry.Type]int{}, schemas: map[*registry.Schema]int{}}
 	if at.Room != "" {
 		packed.Gone, err = t.packRoom(ctx, c, at.Room, seize)
-	} else {
+	} else if err = t.checkVisit(ctx, at.Account, visit); err == nil {
 		err = t.packAccount(ctx, c, at.Account)
 	}
 	for _, a := range c.Accounts {
@@ -80,8 +84,11 @@ func (t tenant) Pack(ctx context.Context, at cluster.Place, seize cluster.Seize)
 			err = t.packOfflineTimers(c, &a.Space)
 		}
 	}
-	if err != nil || c.Room == nil && len(c.Accounts) == 0 {
+	if err != nil {
 		return packed, err
+	}
+	if t.packWaiting(c, address{at.Room, at.Account}); c.Room == nil && len(c.Accounts)+len(c.Waiting) == 0 {
+		return packed, nil
 	}
 	// Should this node die, the one that takes its slot must not give out these IDs again.
 	t.store.Append(&store.Changes{LastID: t.accounts.ids.Last()})
@@ -90,6 +97,16 @@ func (t tenant) Pack(ctx context.Context, at cluster.Place, seize cluster.Seize)
 		packed.Players = len(c.Accounts)
 	}
 	return packed, nil
+}
+
+func (e *Engine) packWaiting(c *cargo, at address) {
+	parcels := append(e.aside.takeAll(at), c.stranded...)
+	for _, a := range c.Accounts {
+		parcels = append(parcels, e.aside.takeAll(address{account: a.Space.Name})...)
+	}
+	for _, p := range parcels {
+		c.Waiting, c.letters = append(c.Waiting, e.packParcel(p, nil, e.awaitReturn(p))), append(c.letters, p.letter)
+	}
 }
 
 // packAccount packs nothing if the store has it all.
@@ -131,18 +148,20 @@ func (e *Engine) packOfflineTimers(c *cargo, space *spaceCargo) error {
 func (e *Engine) packRoom(ctx context.Context, c *cargo, name string, seize cluster.Seize) (gone func(cluster.Peer), err error) {
 	for {
 		e.mu.Lock()
-		room, closing, stranded := e.rooms[name], e.closing[name] != nil, e.stranded[name]
-		if delete(e.stranded, name); room != nil {
+		room, closing := e.rooms[name], e.closing[name] != nil
+		switch {
+		case room == nil && !closing:
+			c.stranded = e.takeStranded(name)
+			e.mu.Unlock()
+			return nil, nil
+		case room != nil && len(room.awaited) > 0:
+			// What it keeps for the clients that are following it here could not go along.
+			e.mu.Unlock()
+			return nil, cluster.ErrStays
+		case room != nil:
 			room.holds++
 		}
 		e.mu.Unlock()
-		for _, p := range stranded {
-			e.accounts.mailBytes.Add(-int64(len(p.data) + letterOverhead))
-			e.ship(p)
-		}
-		if room == nil && !closing {
-			return nil, nil
-		}
 		if room != nil {
 			frozen, done := false, make(chan struct{})
 			room.post(func() {
@@ -188,9 +207,7 @@ func (r *Room) freeze(c *cargo, seize cluster.Seize) bool {
 	for _, p := range r.players {
 		r.saveNow(&p.account.space)
 		packed := c.addAccount(p.account)
-		if packed.Viewpoint, packed.Visit = p.viewpoint, visitOf(p.client); p.awaited() {
-			packed.Onward = p.onward
-		}
+		packed.Viewpoint, packed.Visit = p.viewpoint, visitOf(p.client)
 		for key := range p.groups {
 			packed.Groups = append(packed.Groups, [2]string{key.plugin, key.name})
 			e.budget(key.plugin).Refund(memberCost)

@@ -38,6 +38,11 @@ func (e *Engine) Kick(name, reason string) { e.assign(name, chore{Kind: choreKic
 // Erase disconnects an account and removes its objects, keys and timers, from
 // memory and from the store. It returns once that is durable.
 func (e *Engine) Erase(ctx context.Context, name string) error {
+	if e.cluster != nil {
+		if err := e.callInMail(ctx, name); err != nil {
+			return err
+		}
+	}
 	return e.seeTo(ctx, name, chore{Kind: choreErase})
 }
 

@@ -234,7 +234,11 @@ func (w *Worker) conclude() {
 	w.resolved = len(w.delayed)
 	// Parcels go last, so that what they lead to cannot overtake this output.
 	for _, p := range c.departures {
-		w.engine.ship(p)
+		if p.passedOver {
+			w.keepAside(p)
+		} else {
+			w.engine.ship(p)
+		}
 	}
 	c.departures, c.durable, c.eventful = reuse(c.departures), false, false
 	*l = ledger{

@@ -26,6 +26,8 @@ type missive struct {
 	Output *farOutput `msgpack:",omitempty"`
 	Chore  *chore     `msgpack:",omitempty"`
 	Orders []Order    `msgpack:",omitempty"`
+	// Retry is for the mail that has been put aside.
+	Retry bool `msgpack:",omitempty"`
 
 	Ticket cluster.Ticket `msgpack:",omitempty"`
 }
@@ -48,6 +50,8 @@ func (t tenant) Receive(at cluster.Hold, data []byte) {
 		err = e.receiveOutput(place.Account, m.Output, m.Ticket)
 	case m.Chore != nil:
 		e.doChore(place.Account, *m.Chore, func(err error) { go e.cluster.Answer(m.Ticket, nil, err) })
+	case m.Retry:
+		e.retryHere(address{place.Room, place.Account})
 	case m.Orders != nil:
 		e.takeOrders(at, m.Orders, func(answers []Answer, err error) {
 			packed := make([]farAnswer, len(answers))

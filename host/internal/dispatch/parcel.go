@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/registry"
@@ -34,6 +35,10 @@ type parcel struct {
 	shared         *spread
 	// letter is the parcel's ID in the store, or 0.
 	letter uint64
+	// passedOver says that it is a copy for a listener that could not be called, and
+	// serial orders those that are put aside.
+	passedOver bool
+	serial     uint64
 }
 
 // here returns the address of the running cascade.
@@ -85,9 +90,25 @@ func (e *Engine) shipHere(p *parcel) {
 		if e.stranded[p.to.room] == nil {
 			w.log.Warn("stored messages wait for their room to open", "type", p.route.typ.Name, "room", p.to.room, "error", err)
 		}
-		e.stranded[p.to.room] = append(e.stranded[p.to.room], p)
-		e.accounts.mailBytes.Add(int64(len(p.data) + letterOverhead))
+		e.strand(p)
 	}
+}
+
+// strand and takeStranded need e.mu held.
+func (e *Engine) strand(parcels ...*parcel) {
+	for _, p := range parcels {
+		e.stranded[p.to.room] = append(e.stranded[p.to.room], p)
+		e.accounts.mailBytes.Add(p.cost())
+	}
+}
+
+func (e *Engine) takeStranded(room string) []*parcel {
+	parcels := e.stranded[room]
+	delete(e.stranded, room)
+	for _, p := range parcels {
+		e.accounts.mailBytes.Add(-p.cost())
+	}
+	return parcels
 }
 
 // shipToRoom needs e.mu held.
@@ -111,7 +132,7 @@ func (e *Engine) shipStranded() {
 			if e.shipToRoom(p) != nil {
 				return
 			}
-			e.accounts.mailBytes.Add(-int64(len(p.data) + letterOverhead))
+			e.accounts.mailBytes.Add(-p.cost())
 		}
 		delete(e.stranded, name)
 	}
@@ -132,6 +153,12 @@ func (w *Worker) postTo(room *Room, size int, deliver func()) {
 func (w *Worker) open(room *Room, a *account, p *parcel) {
 	if w.engine.aside.bytes.Load() > 0 {
 		w.catchUp(room, a, p.to)
+		// A room's mail runs its players' listeners too, and passes through no mailbox.
+		if a == nil && p.letter != 0 {
+			for _, player := range slices.Clone(room.players) {
+				w.catchUp(room, player.account, address{account: player.Account})
+			}
+		}
 	}
 	w.openNow(room, a, p)
 }

@@ -46,6 +46,8 @@ type Player struct {
 	client  Client
 	// signIn orders the account's clients. A move keeps it.
 	signIn uint64
+	// resumes is the visit that the stay goes on with, in a cluster. That orders it instead.
+	resumes string
 	// readyAt is the uptime until which the player is throttled.
 	readyAt time.Duration
 	// seated is true between passing the guards of Join and leaving.
@@ -73,13 +75,19 @@ type Player struct {
 // one seat. If the account is already in a room, that stay ends
 // first. The client hears of the outcome later.
 func (r *Room) Join(account string, client Client) {
-	r.join(&Player{Account: account, room: r, client: client, signIn: r.worker.engine.signIns.Add(1)})
+	p := &Player{Account: account, room: r, client: client}
+	if visitor, ok := client.(Visitor); ok && visitor.Returning() {
+		p.resumes = visitor.Visit()
+	} else {
+		p.signIn = r.worker.engine.signIns.Add(1)
+	}
+	r.join(p)
 }
 
 // MoveOn is Join for the client of a stay that ended with a Move. It gives way to
 // a client that has joined as the account since its own Join.
 func (p *Player) MoveOn(to *Room) {
-	to.join(&Player{Account: p.Account, room: to, client: p.client, signIn: p.signIn})
+	to.join(&Player{Account: p.Account, room: to, client: p.client, signIn: p.signIn, resumes: visitOf(p.client)})
 }
 
 func (p *Player) giveWay() {

@@ -3,6 +3,7 @@ package dispatch
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -18,7 +19,7 @@ import (
 // cargo.go how a room or an account moves, and travel.go how a player does.
 
 const (
-	topicRooms = "rooms"
+	topicRooms, topicErasing = "rooms", "erasing"
 	// roomsWait is how long a list of rooms waits for the other nodes' parts.
 	roomsWait = 2 * time.Second
 )
@@ -39,11 +40,38 @@ func (e *Engine) joinCluster(node *cluster.Node) {
 	node.Handle(topicRooms, func(_ context.Context, _ int64, prefix []byte) ([]byte, error) {
 		return msgpack.Marshal(firstRooms(e.Rooms(string(prefix))))
 	})
+	node.Handle(topicErasing, func(ctx context.Context, _ int64, account []byte) ([]byte, error) {
+		if err := node.Gather(ctx); err != nil {
+			return nil, err
+		}
+		e.dropUndelivered(string(account))
+		// This goes behind all else that the node has for the account.
+		return nil, e.Save(ctx, string(account))
+	})
+}
+
+// callInMail has every node's mail for an account reach it, so that none comes
+// after its erasure.
+func (e *Engine) callInMail(ctx context.Context, account string) error {
+	if err := CheckName("account", account); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerWait)
+	defer cancel()
+	if err := e.cluster.CallAll(ctx, topicErasing, []byte(account)); err != nil {
+		return fmt.Errorf("the account is not erased, since a node may still have mail for it; try again once all nodes answer: %w", err)
+	}
+	return nil
 }
 
 func (a address) place() cluster.Place { return cluster.Place{Room: a.room, Account: a.account} }
 
+// Has counts mail that has been put aside, which the next owner's would overtake.
 func (t tenant) Has(at cluster.Place) bool {
+	return t.inMemory(at) || len(t.aside.queuesAt(address{at.Room, at.Account})) > 0
+}
+
+func (t tenant) inMemory(at cluster.Place) bool {
 	if d := &t.accounts; at.Room == "" {
 		d.mu.Lock()
 		defer d.mu.Unlock()

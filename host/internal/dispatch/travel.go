@@ -21,13 +21,38 @@ type Traveller interface {
 
 // Visitor is a Client that names its visit: all the connections that it makes by
 // itself, from node to node. That tells its return from a new sign-in.
-type Visitor interface{ Visit() string }
+type Visitor interface {
+	// Visit sorts after those that began earlier. It is empty on a server that stands alone.
+	Visit() string
+	// Returning is false for the first connection of a visit.
+	Returning() bool
+}
 
 func visitOf(client Client) string {
 	if visitor, ok := client.(Visitor); ok {
 		return visitor.Visit()
 	}
 	return ""
+}
+
+// checkVisit returns cluster.ErrStays if a later visit than that, if any, has the account.
+func (e *Engine) checkVisit(ctx context.Context, name, visit string) error {
+	later, done := false, make(chan struct{})
+	look := letter{ifKnown: true, deliver: func(_ *Room, a *account) {
+		later = a.inLaterVisit(visit)
+		close(done)
+	}}
+	if visit == "" || !e.accounts.post(name, look) {
+		return nil
+	}
+	if err := e.await(ctx, done); err != nil || !later {
+		return err
+	}
+	return cluster.ErrStays
+}
+
+func (a *account) inLaterVisit(visit string) bool {
+	return a.player != nil && visitOf(a.player.client) > visit
 }
 
 func (p *Player) redirect(to cluster.Peer, room string) {
@@ -155,13 +180,15 @@ func (p *Player) bringAccount() {
 	e.reading.Go(func() {
 		ctx, cancel := context.WithTimeout(e.ctx, e.cluster.Term()+findSlack)
 		defer cancel()
-		hold, err := e.cluster.Find(ctx, cluster.Place{Account: p.Account}, cluster.Bring)
-		if err != nil {
+		switch hold, err := e.cluster.BringBack(ctx, p.Account, p.resumes); {
+		case errors.Is(err, cluster.ErrStays):
+			w.Post(p.giveWay)
+		case err != nil:
 			w.Post(p.neverSeated)
-			return
+		default:
+			e.accounts.post(p.Account, letter{join: p})
+			hold.Release()
 		}
-		defer hold.Release()
-		e.accounts.post(p.Account, letter{join: p})
 	})
 }
 

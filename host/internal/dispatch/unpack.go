@@ -3,6 +3,7 @@ package dispatch
 import (
 	"github.com/vmihailenco/msgpack/v5"
 
+	"github.com/thwonk-host/thwonk/host/internal/cluster"
 	"github.com/thwonk-host/thwonk/host/internal/store"
 	"github.com/thwonk-host/thwonk/host/internal/world"
 	"github.com/thwonk-host/thwonk/host/registry"
@@ -50,6 +51,11 @@ func (t tenant) Unpack(data []byte) {
 	}
 	if room != nil {
 		room.worker.Post(func() { c.fillRoom(room, accounts) })
+	}
+	for _, far := range c.Waiting {
+		if err := e.receiveParcel(cluster.Hold{}, far); err != nil {
+			e.config.Log.Warn("a stored message cannot be delivered yet, and stays in the store", "id", far.ID, "why", err)
+		}
 	}
 }
 
@@ -102,7 +108,7 @@ func (c *arrival) fillRoom(r *Room, accounts []*account) {
 		c.fillAccount(w, a, packed)
 		a.attached = true
 		r.attach(&a.space)
-		p := &Player{Account: a.space.Account, room: r, account: a, viewpoint: packed.Viewpoint, onward: packed.Onward}
+		p := &Player{Account: a.space.Account, room: r, account: a, viewpoint: packed.Viewpoint}
 		a.player = p
 		p.await(packed.Visit)
 		r.enrol(p)

@@ -26,7 +26,7 @@ var dismissalCodes = [...]transport.Code{
 }
 
 // client is a connection that has signed in. It implements dispatch.Client,
-// dispatch.Watcher and dispatch.Traveller.
+// dispatch.Watcher, dispatch.Traveller and dispatch.Visitor.
 type client struct {
 	hub     *hub
 	conn    *transport.Conn
@@ -50,7 +50,7 @@ type client struct {
 	warned bool
 
 	// These are for a cluster. visit never changes.
-	visit     string
+	visit
 	toldNodes *nodeList
 	departure *departure
 
@@ -127,7 +127,6 @@ func (c *client) composeWelcome() {
 	welcome := session.Welcome{Account: c.account, Room: c.room.Name, Kept: c.player.Followed()}
 	if n := c.hub.gateway.nodes; n != nil {
 		welcome.Stay = formatStay(n.Self().Node, c.visit)
-		n.enter(c)
 		c.tellOfNodes()
 	}
 	if welcome.Kept {
@@ -140,7 +139,6 @@ func (c *client) composeWelcome() {
 // Dismiss implements dispatch.Client.
 func (c *client) Dismiss(why dispatch.Dismissal, text string) {
 	c.player = nil
-	c.hub.gateway.nodes.exit(c)
 	c.end(dismissalCodes[why], text)
 }
 
@@ -221,7 +219,6 @@ func (c *client) finish() {
 		c.room.Unseat()
 	}
 	c.hub.gateway.seats.free(c.account)
-	c.hub.gateway.nodes.exit(c)
 	delete(c.hub.clients, c)
 	c.leave(leaveReason(c.conn.Reason()))
 }

@@ -98,9 +98,7 @@ func (l *lobby) search(ctx context.Context, a *applicant) {
 	g := l.gateway
 	ctx, l.waiting[a.conn] = context.WithTimeout(ctx, g.config.Transport.AdmitTimeout-refusalTime)
 	l.searches.Go(func() {
-		if a.err = g.nodes.checkReturn(ctx, a); a.err == nil {
-			a.room, a.err = g.engine.FindSeat(ctx, a.roomName, a.account)
-		}
+		a.room, a.err = g.engine.FindSeat(ctx, a.roomName, a.account)
 		l.mu.Lock()
 		l.found = append(l.found, a)
 		l.mu.Unlock()
@@ -130,8 +128,6 @@ func (l *lobby) mayEnter(a *applicant) bool {
 	case a.conn.Err() != nil:
 	case isElsewhere:
 		l.sendOn(a, elsewhere)
-	case errors.Is(a.err, errSignedIn):
-		l.refuse(a.conn, session.CodeReplaced, a.err)
 	case g.Draining():
 		l.refuse(a.conn, session.CodeShutdown, errDraining)
 	case a.err != nil && !errors.As(a.err, new(dispatch.SeatError)):

@@ -33,14 +33,11 @@ type nodes struct {
 	mu sync.Mutex
 	// origins has the newest last. A page outlives the node that served it.
 	origins []string
-	// present has the client that is in a room here, by account.
-	present map[string]*client
 }
 
 func newNodes(node *cluster.Node) *nodes {
-	n := &nodes{Node: node, present: map[string]*client{}}
+	n := &nodes{Node: node}
 	n.list.Store(new(nodeList))
-	node.Handle(topicSignedIn, n.answerSignedIn)
 	return n
 }
 

@@ -40,7 +40,6 @@ func (g *Gateway) redirectFrame(to cluster.Peer, carrier transport.Carrier, acco
 func (c *client) Redirect(to cluster.Peer, room string) {
 	g := c.hub.gateway
 	c.player = nil
-	g.nodes.exit(c)
 	c.refuseUnanswered()
 	frame, err := g.redirectFrame(to, c.conn.Carrier(), c.account, room, "")
 	if err != nil {

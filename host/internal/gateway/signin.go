@@ -16,8 +16,8 @@ type applicant struct {
 	conn              *transport.Conn
 	account, roomName string
 	// These are for a cluster. pass is what it signed in with, if that was one.
-	pass, visit, why string
-	formerNode       int64
+	pass  string
+	visit visit
 
 	// Either it has a hold on a room, or err says why not.
 	room *dispatch.Room
@@ -41,11 +41,12 @@ func (g *Gateway) signIn(conn *transport.Conn, payload []byte) (*applicant, tran
 	case !meets(request.ClientVersion, least):
 		return nil, session.CodeOutdated, fmt.Errorf("the server needs client version %s or later, and this is %.32q: update the client", least, request.ClientVersion)
 	}
-	a := &applicant{conn: conn, roomName: cmp.Or(request.Room, dispatch.MainRoom), why: request.Why}
+	a := &applicant{conn: conn, roomName: cmp.Or(request.Room, dispatch.MainRoom)}
 	if g.nodes != nil {
+		var formerNode int64
 		// This comes first, so that a token which has expired costs a resumable connection nothing.
-		if a.formerNode, a.visit = parseStay(request.Stay); a.why == session.WhyLost && g.nodes.alive(a.formerNode) {
-			if a.formerNode == g.nodes.Self().Node {
+		if formerNode, a.visit = parseStay(request.Stay); request.Why == session.WhyLost && g.nodes.alive(formerNode) {
+			if formerNode == g.nodes.Self().Node {
 				return nil, session.CodeSameNode, errNodeAlive
 			}
 			return nil, session.CodeNodeAlive, errNodeAlive

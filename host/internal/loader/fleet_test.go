@@ -98,3 +98,52 @@ func TestAClusterRunsOnlyWhatANewNodeCouldStart(t *testing.T) {
 	one.loader.Refresh()
 	runs("a.wasm a 4; b.wasm b 3; c.wasm c 1; d.wasm d 1; e.wasm e 1; lore.xml lore")
 }
+
+func TestANodeThatCannotSwitchTakesNoRoomsUntilItHas(t *testing.T) {
+	storeURL, natsURL := storetest.Postgres(t), natstest.Start(t).URL
+	one, two := newFolder(t), newFolder(t)
+	one.must(one.join(storeURL, natsURL))
+	two.must(two.join(storeURL, natsURL))
+	leader, follower := one.loader.fleet, two.loader.fleet
+	// place returns how many of some new rooms go to the follower.
+	place := func(prefix string) (count int) {
+		one.must(errors.Join(follower.Node.Refresh(), leader.Node.Refresh()))
+		for _, name := range []string{"1", "2", "3", "4"} {
+			hold, err := leader.Node.Find(t.Context(), cluster.Place{Room: prefix + name}, cluster.Open)
+			if _, elsewhere := errors.AsType[*cluster.ElsewhereError](err); elsewhere {
+				count++
+				continue
+			}
+			one.must(err)
+			_, err = one.loader.Engine.Hold(prefix + name)
+			hold.Release()
+			one.must(err)
+		}
+		return count
+	}
+
+	limit := two.loader.MaxFileBytes
+	one.must(leader.lead(func(turn *turn) error {
+		next := turn.propose()
+		next.put("a.wasm", edition{Code: next.add(wasm("a", "1", hit))})
+		err := leader.tryEverywhere(turn, next)
+		if err == nil {
+			_, err = leader.write(t.Context(), turn, next.set)
+		}
+		return errors.Join(err, leader.switchTo(turn.set))
+	}))
+	two.loader.busy.Lock()
+	follower.forgetCompiled()
+	two.loader.MaxFileBytes = 1
+	two.loader.busy.Unlock()
+	if err := follower.catchUp(); err == nil {
+		t.Fatal("it switched")
+	}
+	if count := place("early"); count > 0 {
+		t.Errorf("it got %d rooms while it ran the old plugins", count)
+	}
+	two.loader.MaxFileBytes = limit
+	if two.must(follower.catchUp()); place("late") == 0 {
+		t.Error("it got no room once it had switched")
+	}
+}

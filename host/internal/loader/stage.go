@@ -79,9 +79,10 @@ func (f *fleet) switchTo(next *set) error {
 		}
 	}
 	if err != nil {
+		f.Node.Lag()
 		why := err.Error()
 		if said := f.lag.Swap(&why); f.running.Load() != nil && f.life.Err() == nil && (said == nil || *said != why) {
-			l.Log.Error("this node cannot switch to the cluster's plugins, and keeps trying", "generation", next.Generation, "error", err)
+			l.Log.Error("this node cannot switch to the cluster's plugins, and takes no new rooms while it keeps trying", "generation", next.Generation, "error", err)
 		}
 		return err
 	}

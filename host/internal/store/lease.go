@@ -31,6 +31,8 @@ const (
 		ON CONFLICT (node, counter) DO UPDATE SET value = greatest(thwonk_fences.value, excluded.value)`
 	lastIDCounter = "last_id"
 	turnCounter   = "turn"
+	// sealedMark is no counter. Its row says that the node is given nothing more.
+	sealedMark = "sealed"
 
 	highestID = "greatest(last_id, (SELECT max(value) FROM thwonk_fences WHERE counter = '" + lastIDCounter + "'))"
 )

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 func TestATradeOfUnknownOutcomeCountsOnce(t *testing.T) {
@@ -59,5 +61,40 @@ func TestALeaseThatEndsWithLettersKeepsItsSpacesForItsHeir(t *testing.T) {
 		if r.must(err); len(estate.Spaces) != letters || len(estate.Letters) != letters || heir.lease.HighestID() != 9 {
 			t.Errorf("with %d letters the estate is %+v, and the highest ID %d", letters, estate, heir.lease.HighestID())
 		}
+	}
+}
+
+func TestASealWaitsForWhatIsBeingGivenAndRefusesTheRest(t *testing.T) {
+	t.Parallel()
+	config := postgresConfig(t)
+	config.Shared = true
+	giver, taker := newRig(t, config), newRig(t, config)
+	giver.reopen()
+	taker.reopen()
+	_, err := taker.lease.Renew(taker.ctx(), time.Hour, []byte("{}"))
+	taker.must(err)
+	from, to, operator := giver.lease.Node, taker.lease.Node, giver.operator()
+	_, _, err = giver.lease.Claim(giver.ctx(), []Space{lobby, ada}, []int64{from, from})
+	giver.must(err)
+
+	sealed, sealing := make(chan error, 1), sync.Once{}
+	giver.must(giver.lease.transact(giver.ctx(), func(s snapshot) error {
+		_, err := giver.lease.handOver(s, Handover{Spaces: []Space{lobby}, To: to})
+		sealing.Do(func() {
+			go func() { sealed <- taker.lease.Seal(taker.ctx()) }()
+			giver.until("the seal waits", func() (waits bool) {
+				giver.must(operator.QueryRow("SELECT EXISTS (SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND application_name LIKE '% ' || $1)", taker.db.tag).Scan(&waits))
+				return waits
+			})
+		})
+		return err
+	}))
+	taker.must(<-sealed)
+	went, err := giver.lease.HandOver(giver.ctx(), []Handover{{Spaces: []Space{ada}, To: to}})
+	giver.must(err)
+	_, _, err = giver.lease.Claim(giver.ctx(), []Space{bob}, []int64{to})
+	giver.must(err)
+	if owned, _, err := taker.lease.Holdings(taker.ctx()); err != nil || len(owned) != 1 || owned[lobby] != to || went[0] != from {
+		t.Errorf("the sealed node has %v, and a later handover went to %d: %v", owned, went[0], err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 )
 
 // In a shared store each room and account that is in use has a row that names
@@ -63,16 +64,42 @@ func (l *Lease) Holdings(ctx context.Context) (owned map[Space]int64, cargo bool
 	return owned, cargo, err
 }
 
+// Seal keeps other nodes from giving this one anything more. Holdings afterwards
+// has all that they did give it.
+func (l *Lease) Seal(ctx context.Context) error {
+	return l.transact(ctx, func(s snapshot) error {
+		if err := s.exec("SELECT FROM thwonk_leases WHERE node = ? FOR UPDATE", l.Node); err != nil {
+			return err
+		}
+		return s.exec("INSERT INTO thwonk_fences VALUES (?, ?, 0) ON CONFLICT DO NOTHING", l.Node, sealedMark)
+	})
+}
+
+// unsealed holds until the commit for the nodes that keepOpen has had. It must be
+// in a later statement, to see a Seal which that waited for.
+const unsealed = "node NOT IN (SELECT node FROM thwonk_fences WHERE counter = '" + sealedMark + "')"
+
+// keepOpen makes other nodes' Seal, and their heirs, wait for this transaction.
+func (l *Lease) keepOpen(s snapshot, nodes ...int64) error {
+	if !slices.ContainsFunc(nodes, func(node int64) bool { return node != l.Node }) {
+		return nil
+	}
+	return s.exec("SELECT FROM thwonk_leases WHERE node = ANY (?) FOR KEY SHARE", nodes)
+}
+
 // Claim gives each space that has no owner to the node wanted for it, if that
-// has a lease, and returns the owners. It also takes the cargo of all that has
+// still takes any, and returns the owners. It also takes the cargo of all that has
 // been handed to this node, so no space is seen to be its own without it.
 func (l *Lease) Claim(ctx context.Context, spaces []Space, wanted []int64) (owners map[Space]int64, arrivals [][]byte, err error) {
 	rooms, accounts := columnsOf(spaces)
 	err = l.transact(ctx, func(s snapshot) (err error) {
+		if err := l.keepOpen(s, wanted...); err != nil {
+			return err
+		}
 		// In one order, so that two nodes do not wait for each other.
 		if err := s.exec(`INSERT INTO thwonk_owners SELECT * FROM unnest(?::text[], ?::text[], ?::bigint[]) AS claim (room, account, node)
-			WHERE node IN (SELECT node FROM thwonk_leases WHERE expires <> '-infinity' FOR KEY SHARE) ORDER BY room, account
-			ON CONFLICT DO NOTHING`, rooms, accounts, wanted); err != nil {
+			WHERE node IN (SELECT node FROM thwonk_leases WHERE expires <> '-infinity') AND (node = ? OR `+unsealed+`)
+			ORDER BY room, account ON CONFLICT DO NOTHING`, rooms, accounts, wanted, l.Node); err != nil {
 			return err
 		}
 		if owners, err = s.ownersOf(spaces); err != nil {
@@ -114,7 +141,7 @@ type Handover struct {
 }
 
 // HandOver carries out handovers, and returns the node that each went to. What
-// was meant for a node that has gone comes back to this one.
+// was meant for a node that has gone, or is sealed, comes back to this one.
 func (l *Lease) HandOver(ctx context.Context, handovers []Handover) (went []int64, err error) {
 	went = make([]int64, len(handovers))
 	return went, l.transact(ctx, func(s snapshot) (err error) {
@@ -132,7 +159,9 @@ func (l *Lease) HandOver(ctx context.Context, handovers []Handover) (went []int6
 }
 
 func (l *Lease) handOver(s snapshot, h Handover) (to int64, err error) {
-	err = s.tx.QueryRowContext(s.ctx, "SELECT node FROM thwonk_leases WHERE node = $1 AND expires > now() FOR KEY SHARE", h.To).Scan(&to)
+	if err = l.keepOpen(s, h.To); err == nil {
+		err = s.tx.QueryRowContext(s.ctx, "SELECT node FROM thwonk_leases WHERE node = $1 AND expires > now() AND "+unsealed, h.To).Scan(&to)
+	}
 	if errors.Is(err, sql.ErrNoRows) {
 		to, err = l.Node, nil
 	}
