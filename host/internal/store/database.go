@@ -128,6 +128,28 @@ func (db *database) fault(err error) error {
 	return fmt.Errorf("the store %s: %w", db.name, err)
 }
 
+// pastDeadConnections repeats a step that can safely be, since after a restart of the
+// database each idle connection fails once.
+func pastDeadConnections(pool *sql.DB, step func() error) error {
+	tries := pool.Stats().Idle
+	err := step()
+	for ; err != nil && tries > 0; tries-- {
+		err = step()
+	}
+	return err
+}
+
+// statement runs one that can safely be repeated, and scans its row into result unless that is nil.
+func (db *database) statement(ctx context.Context, result any, query string, args ...any) error {
+	return db.fault(pastDeadConnections(db.readers, func() error {
+		if result != nil {
+			return db.readers.QueryRowContext(ctx, query, args...).Scan(result)
+		}
+		_, err := db.readers.ExecContext(ctx, query, args...)
+		return err
+	}))
+}
+
 // snapshot is a read-only transaction.
 type snapshot struct {
 	*dialect
@@ -139,12 +161,11 @@ func (db *database) read(ctx context.Context, f func(snapshot) error) error {
 	ctx, cancel := context.WithTimeout(ctx, readTime)
 	defer cancel()
 	options := &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}
-	// After a restart of the database, each idle connection fails once.
-	tries := db.readers.Stats().Idle
-	tx, err := db.readers.BeginTx(ctx, options)
-	for ; err != nil && tries > 0; tries-- {
+	var tx *sql.Tx
+	err := pastDeadConnections(db.readers, func() (err error) {
 		tx, err = db.readers.BeginTx(ctx, options)
-	}
+		return err
+	})
 	if err == nil {
 		err = f(snapshot{db.dialect, ctx, tx})
 		_ = tx.Rollback() // Nothing was written.

@@ -124,12 +124,16 @@ type Member struct {
 // Renew makes the lease last for term from now, by the database's clock, and
 // returns all members. One that has run out can be renewed until it is inherited.
 func (l *Lease) Renew(ctx context.Context, term time.Duration, report []byte) (members []Member, err error) {
-	rows, err := l.store.db.pulses.QueryContext(ctx, `WITH renewed AS
+	const renew = `WITH renewed AS
 		(UPDATE thwonk_leases SET expires = now() + make_interval(secs => $2), report = $3 WHERE node = $1 RETURNING *)
 		SELECT node, report, (extract(epoch FROM greatest(expires, now()) - now()) * 1e9)::bigint, expires = '-infinity',
 		node IN (SELECT node FROM thwonk_arrivals)
-		FROM (SELECT * FROM renewed UNION ALL SELECT * FROM thwonk_leases WHERE node <> $1) AS leases ORDER BY node`,
-		l.Node, term.Seconds(), string(report))
+		FROM (SELECT * FROM renewed UNION ALL SELECT * FROM thwonk_leases WHERE node <> $1) AS leases ORDER BY node`
+	var rows *sql.Rows
+	err = pastDeadConnections(l.store.db.pulses, func() (err error) {
+		rows, err = l.store.db.pulses.QueryContext(ctx, renew, l.Node, term.Seconds(), string(report)) //nolint:rowserrcheck,sqlclosecheck // Both follow.
+		return err
+	})
 	if err != nil {
 		return nil, l.store.db.fault(err)
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -96,5 +97,27 @@ func TestASealWaitsForWhatIsBeingGivenAndRefusesTheRest(t *testing.T) {
 	giver.must(err)
 	if owned, _, err := taker.lease.Holdings(taker.ctx()); err != nil || len(owned) != 1 || owned[lobby] != to || went[0] != from {
 		t.Errorf("the sealed node has %v, and a later handover went to %d: %v", owned, went[0], err)
+	}
+}
+
+func TestNoStatementFailsOnAConnectionThatDiedIdle(t *testing.T) {
+	t.Parallel()
+	r, p, _ := behindProxy(t)
+	r.config.Shared = true
+	r.reopen()
+	l, one, two := r.lease, []byte("1"), []byte("2")
+	failure := func(_ any, err error) error { return err }
+	for _, step := range []func() error{
+		func() error { return failure(l.Share(r.ctx(), "test", "name", one)) },
+		func() error { return failure(l.Swap(r.ctx(), "test", "name", one, two)) },
+		func() error { return l.Prune(r.ctx(), "test", "name", two, nil) },
+		func() error { return l.SetRules(r.ctx(), []Rule{{Topic: "test"}}) },
+		func() error { return failure(l.Number(r.ctx())) },
+		func() error { return failure(l.Renew(r.ctx(), time.Hour, nil)) },
+	} {
+		// The driver tests a connection that has been unused for a second, or is on its first reuse.
+		r.must(errors.Join(step(), step()))
+		p.Drop(true)
+		r.must(step())
 	}
 }

@@ -252,6 +252,6 @@ func (l *Lease) Inherit(ctx context.Context, node int64) (estate *Estate, err er
 
 // Number returns one that no node has been given before.
 func (l *Lease) Number(ctx context.Context) (number int, err error) {
-	err = l.store.db.readers.QueryRowContext(ctx, "SELECT nextval('thwonk_numbers')").Scan(&number)
-	return number, l.store.db.fault(err)
+	err = l.store.db.statement(ctx, &number, "SELECT nextval('thwonk_numbers')")
+	return number, err
 }

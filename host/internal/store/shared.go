@@ -10,9 +10,9 @@ import (
 
 // Share keeps a value unless the name has one already, and returns the one that stands.
 func (l *Lease) Share(ctx context.Context, topic, name string, value []byte) (stands []byte, err error) {
-	err = l.store.db.readers.QueryRowContext(ctx, `INSERT INTO thwonk_shared VALUES ($1, $2, $3)
-		ON CONFLICT (topic, name) DO UPDATE SET value = thwonk_shared.value RETURNING value`, topic, toText(name), value).Scan(&stands)
-	return stands, l.store.db.fault(err)
+	err = l.store.db.statement(ctx, &stands, `INSERT INTO thwonk_shared VALUES ($1, $2, $3)
+		ON CONFLICT (topic, name) DO UPDATE SET value = thwonk_shared.value RETURNING value`, topic, toText(name), value)
+	return stands, err
 }
 
 // Shared returns a name's value, or nil.
@@ -23,20 +23,20 @@ func (l *Lease) Shared(ctx context.Context, topic, name string) (value []byte, e
 	return value, err
 }
 
-// Swap replaces a value, and reports whether it was still old. After an error it may have been replaced.
+// Swap replaces a value, and reports whether it was still old, or new already. After an
+// error it may have been replaced.
 func (l *Lease) Swap(ctx context.Context, topic, name string, old, value []byte) (swapped bool, err error) {
-	err = l.store.db.readers.QueryRowContext(ctx, `WITH swapped AS
-		(UPDATE thwonk_shared SET value = $4 WHERE topic = $1 AND name = $2 AND value = $3 RETURNING 1)
-		SELECT count(*) > 0 FROM swapped`, topic, toText(name), old, value).Scan(&swapped)
-	return swapped, l.store.db.fault(err)
+	err = l.store.db.statement(ctx, &swapped, `WITH swapped AS
+		(UPDATE thwonk_shared SET value = $4 WHERE topic = $1 AND name = $2 AND value IN ($3, $4) RETURNING 1)
+		SELECT count(*) > 0 FROM swapped`, topic, toText(name), old, value)
+	return swapped, err
 }
 
 // Prune deletes a topic's values but for the named one and those to keep, if the
 // named one still has that value.
 func (l *Lease) Prune(ctx context.Context, topic, name string, value []byte, keep []string) error {
-	_, err := l.store.db.readers.ExecContext(ctx, `DELETE FROM thwonk_shared WHERE topic = $1 AND name <> ALL($4)
+	return l.store.db.statement(ctx, nil, `DELETE FROM thwonk_shared WHERE topic = $1 AND name <> ALL($4)
 		AND (SELECT value FROM thwonk_shared WHERE topic = $1 AND name = $2) = $3`, topic, toText(name), value, append([]string{toText(name)}, keep...))
-	return l.store.db.fault(err)
 }
 
 // The rule with no topic counts the changes. Raising it locks it until the commit,
@@ -63,13 +63,13 @@ func (l *Lease) SetRules(ctx context.Context, rules []Rule) error {
 		ends = append(ends, r.Until)
 	}
 	db := l.store.db
-	_, err := db.readers.ExecContext(ctx, "DELETE FROM thwonk_rules WHERE until < now() - interval '7 days'")
+	err := db.statement(ctx, nil, "DELETE FROM thwonk_rules WHERE until < now() - interval '7 days'")
 	if err == nil {
-		_, err = db.readers.ExecContext(ctx, `WITH next AS (UPDATE thwonk_rules SET number = number + 1 WHERE topic = '' RETURNING number)
+		err = db.statement(ctx, nil, `WITH next AS (UPDATE thwonk_rules SET number = number + 1 WHERE topic = '' RETURNING number)
 			INSERT INTO thwonk_rules SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[]), next
 			ON CONFLICT (topic, name) DO UPDATE SET reason = excluded.reason, until = excluded.until, number = excluded.number`, topics, names, reasons, ends)
 	}
-	return db.fault(err)
+	return err
 }
 
 // Rules returns those that were set after a number, and the number to ask with next.
