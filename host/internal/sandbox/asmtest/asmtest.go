@@ -112,7 +112,9 @@ type Func struct {
 	Params, Results Code
 	// Locals counts the i32 locals that follow the parameters.
 	Locals int
-	Body   Code
+	// MoreLocals has the types of any that follow those.
+	MoreLocals Code
+	Body       Code
 }
 
 // Module has one memory, exported as "memory", that starts with Data.
@@ -141,7 +143,11 @@ func (m Module) Bytes() []byte {
 	exports := []Code{Sized("memory") + "\x02\x00"}
 	for i, f := range m.Funcs {
 		functions = append(functions, typeIndex(f.Params, f.Results))
-		bodies = append(bodies, Sized(Vector(U(f.Locals)+I32)+f.Body+End))
+		locals := []Code{U(f.Locals) + I32}
+		for i := range len(f.MoreLocals) {
+			locals = append(locals, U(1)+f.MoreLocals[i:i+1])
+		}
+		bodies = append(bodies, Sized(Vector(locals...)+f.Body+End))
 		if f.Export != "" {
 			exports = append(exports, Sized(f.Export)+"\x00"+U(len(imports)+i))
 		}

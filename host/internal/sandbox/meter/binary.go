@@ -46,6 +46,8 @@ const (
 const (
 	typeI32       = 0x7f
 	typeI64       = 0x7e
+	typeF32       = 0x7d
+	typeF64       = 0x7c
 	typeFuncref   = 0x70
 	typeExternref = 0x6f
 	typeFunc      = 0x60
@@ -53,7 +55,7 @@ const (
 )
 
 var typeNames = map[byte]string{
-	typeI32: "i32", typeI64: "i64", 0x7d: "f32", 0x7c: "f64", 0x7b: "v128",
+	typeI32: "i32", typeI64: "i64", typeF32: "f32", typeF64: "f64", 0x7b: "v128",
 	typeFuncref: "funcref", typeExternref: "externref",
 }
 

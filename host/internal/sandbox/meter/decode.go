@@ -1,5 +1,7 @@
 package meter
 
+import "slices"
+
 const (
 	opUnreachable  = 0x00
 	opNop          = 0x01
@@ -26,9 +28,12 @@ const (
 	opTableSet     = 0x26
 	opI32Load      = 0x28
 	opI64Load      = 0x29
+	opF32Load      = 0x2a
 	opI32Load8U    = 0x2d
+	opI64Load32U   = 0x35
 	opI32Store     = 0x36
 	opI64Store     = 0x37
+	opF64Store     = 0x39
 	opI64Store32   = 0x3e
 	opMemorySize   = 0x3f
 	opMemoryGrow   = 0x40
@@ -37,16 +42,28 @@ const (
 	opF32Const     = 0x43
 	opF64Const     = 0x44
 	opI32Eqz       = 0x45
+	opI32Ne        = 0x47
+	opI32LtS       = 0x48
+	opI32GtU       = 0x4b
 	opI64Eqz       = 0x50
 	opI64LtS       = 0x53
+	opI64GeS       = 0x59
+	opF32Eq        = 0x5b
+	opF64Ge        = 0x66
 	opI32Add       = 0x6a
 	opI32Sub       = 0x6b
+	opI32And       = 0x71
+	opI32Shl       = 0x74
 	opI32ShrU      = 0x76
 	opI64Add       = 0x7c
 	opI64Sub       = 0x7d
+	opI64And       = 0x83
+	opI64Or        = 0x84
 	opI64Shl       = 0x86
 	opI32WrapI64   = 0xa7
 	opI64ExtendU   = 0xad
+	opF32ToBits    = 0xbc
+	opF32FromBits  = 0xbe
 	opI64Extend32S = 0xc4
 	opRefNull      = 0xd0
 	opRefIsNull    = 0xd1
@@ -90,7 +107,9 @@ type instruction struct {
 	jumps int
 	// dispatched marks an end that the dispatcher branches to.
 	dispatched bool
-	address    addressPlan
+	// ordersMasked marks a less or a greater whose second operand an and computed.
+	ordersMasked bool
+	address      addressPlan
 }
 
 const noBlock = -1
@@ -125,6 +144,21 @@ func (f *function) decode(m *Module, t funcType, body []byte) {
 		f.list = append(f.list, in)
 	}
 	r.finish()
+}
+
+// constant returns what an i32.const or an i64.const pushes.
+func (f *function) constant(in *instruction) int64 {
+	r := reader{rest: f.code[in.from+1:]}
+	return r.signed(64)
+}
+
+func (f *function) localTypes() []byte {
+	types := slices.Clone(f.params)
+	for r := (reader{rest: f.declared}); len(r.rest) > 0; {
+		count := int(r.u32())
+		types = append(types, slices.Repeat(r.take(1), count)...)
+	}
+	return types
 }
 
 func (f *function) readOperands(m *Module, r *reader, in *instruction) {

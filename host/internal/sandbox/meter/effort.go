@@ -5,10 +5,11 @@ package meter
 // Effort estimates that cost. The weights are nanoseconds, fitted to the worst
 // shapes found, which also take up to half a byte of memory for each.
 const (
-	effortPerInstruction = 300
-	effortPerAccess      = 6000
-	effortPerCall        = 4000
-	effortPerCallValue   = 300 // parameters, results and mutable globals
+	effortPerInstruction     = 300
+	effortPerLeanInstruction = 600 // to write a lean version
+	effortPerAccess          = 6000
+	effortPerCall            = 4000
+	effortPerCallValue       = 300 // parameters, results and mutable globals
 
 	effortPerBlockAndBlock   = 4
 	effortPerBlockAndAddress = 25 // one that was checked on the way to the block
@@ -31,8 +32,6 @@ const (
 type estimate struct {
 	module *Module
 	f      *function
-	// entryOnly says that this is the version for pc 0 of a function with a twin.
-	entryOnly bool
 
 	total, blocks, addresses int64
 	// height is at least that of the operand stack, and exits holds it for the
@@ -41,8 +40,8 @@ type estimate struct {
 	exits  []int64
 }
 
-func (f *function) effort(m *Module, entryOnly bool) int64 {
-	e := estimate{module: m, f: f, entryOnly: entryOnly, exits: []int64{0}}
+func (f *function) effort(m *Module) int64 {
+	e := estimate{module: m, f: f, exits: []int64{0}}
 	e.total = int64(len(f.list)+f.locals+int(m.globals)) * effortPerInstruction
 	for i := range f.list {
 		e.instruction(i)
@@ -63,7 +62,7 @@ func (e *estimate) instruction(i int) {
 		e.open(in, ifBlocks)
 	case op == opEnd:
 		e.height, e.exits = e.exits[len(e.exits)-1], e.exits[:len(e.exits)-1]
-		if in.dispatched && !e.entryOnly {
+		if in.dispatched {
 			e.addresses = 0
 		}
 	case op == opBr:

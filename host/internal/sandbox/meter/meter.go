@@ -6,6 +6,8 @@
 // standard library only.
 package meter
 
+import "slices"
+
 // Exports that Instrument adds.
 const (
 	// ExportGauge is a mutable i64 global that holds a Gauge.
@@ -84,6 +86,7 @@ type Module struct {
 	types          []funcType
 	functions      []uint32 // type indexes, imports first
 	globals        uint32
+	globalTypes    []byte
 	mutableGlobals int
 	start          []byte            // the start function's index, encoded
 	names          map[uint32][]byte // by function
@@ -94,7 +97,7 @@ type Module struct {
 // () -> (), which must refill the gauge or stop the module.
 func (m *Module) Instrument(refuel int) (wasm []byte, err error) {
 	defer catch(&err)
-	w := &rewriter{module: m, refuel: uint32(refuel)}
+	w := &rewriter{module: m, refuel: uint32(refuel), twins: twins{module: *m}, unwinder: unwinder{m, map[uint32]bool{}}}
 	sections := m.sections
 	sections[sectionCode] = w.code()
 	sections[sectionStart] = nil
@@ -135,11 +138,7 @@ func extend(section []byte, entries [][]byte) []byte {
 	if section != nil {
 		count += r.u32()
 	}
-	out := append(appendU32(nil, count), r.rest...)
-	for _, entry := range entries {
-		out = append(out, entry...)
-	}
-	return out
+	return slices.Concat(append([][]byte{appendU32(nil, count), r.rest}, entries...)...)
 }
 
 // numbering gives each distinct key the next number.

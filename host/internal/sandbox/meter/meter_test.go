@@ -169,6 +169,14 @@ func TestFeaturesComputeTheSame(t *testing.T) {
 	}
 }
 
+func TestZeroIsLessThanAMaskedNumber(t *testing.T) {
+	const lessUnsigned = "\x49"
+	module := single(asm.I32, asm.Const(0)+asm.Get(1)+asm.Const(7)+asm.And+lessUnsigned+asm.If(asm.Const(1)+asm.Return)+asm.Const(0))
+	if got, err := newMachine(t, wazero.NewRuntimeConfig()).run(t, mustInstrument(t, module.Bytes()), 0, 4); !strings.HasPrefix(got, "[1]") {
+		t.Errorf("0 < 4&7 gave %s, %v", got, err)
+	}
+}
+
 func TestEveryEndlessShapeRunsOutOfFuel(t *testing.T) {
 	dispatch := func(code asm.Code) asm.Code { return asm.Loop(asm.Block(asm.Get(0)+asm.BrTable(0)) + code) }
 	jump := asm.Const(0) + asm.Set(0)
@@ -243,6 +251,7 @@ func FuzzInstrument(f *testing.F) {
 		f.Add(module.Bytes())
 	}
 	f.Add(randomModule(1))
+	f.Add(goStyleModule(1))
 	f.Fuzz(func(t *testing.T, wasm []byte) {
 		parsed, err := meter.Parse(wasm)
 		if err != nil || len(parsed.Imports) == 0 || parsed.Imports[0] != (meter.Import{Module: "host", Name: "refuel", Type: "() -> ()"}) {

@@ -7,7 +7,10 @@ import (
 	"strings"
 )
 
-const pageBytes = 1 << 16
+const (
+	pageShift = 16
+	pageBytes = 1 << pageShift
+)
 
 type funcType struct{ params, results []byte }
 
@@ -161,7 +164,7 @@ func (m *Module) readMemory(r *reader) {
 func (m *Module) readGlobals(r *reader) {
 	m.globals = uint32(r.count(maxGlobals, "globals"))
 	for range m.globals {
-		r.valueType()
+		m.globalTypes = append(m.globalTypes, r.valueType())
 		if r.byte() != 0 {
 			m.mutableGlobals++
 		}

@@ -1,5 +1,7 @@
 package meter
 
+import "slices"
+
 // rewriter writes the metered code section. A function pays for all its code
 // on entry, and for whatever a backward branch may run again.
 type rewriter struct {
@@ -12,6 +14,8 @@ type rewriter struct {
 	// never frees each time ref.func runs, so each runs once, at start-up.
 	references numbering[uint32]
 	twins      twins
+	tokens     []token
+	unwinder   unwinder
 
 	f           function
 	dispatch    dispatcher
@@ -22,30 +26,32 @@ type rewriter struct {
 
 func (w *rewriter) code() []byte {
 	m := w.module
-	section := appendU32(make([]byte, 0, len(m.sections[sectionCode])*5/4), uint32(len(m.bodies)))
 	effortLeft := baseEffort + int64(len(m.sections[sectionCode]))*effortPerByte
-	for i, body := range m.bodies {
+	bodies := make([][]byte, len(m.bodies))
+	// Go puts a plugin's own functions last, and they are to get twins first.
+	for i, body := range slices.Backward(m.bodies) {
 		self := uint32(len(m.Imports) + i)
 		w.f.decode(m, m.typeOf(self), body)
 		w.dispatch.find(&w.f)
-		effort := w.f.effort(m, false)
+		effort := w.f.effort(m)
 		if effort > maxFunctionEffort {
 			refuse("%s would take too long to compile: split it up, or build with optimisation", m.functionName(self))
 		}
 		if effortLeft -= effort; effortLeft < 0 {
 			refuse("the module would take too long to compile for its size: split up its largest functions, or build with optimisation")
 		}
-		w.planner.plan(&w.f, int(m.globals))
-		w.function(w.addTwin(self))
-		section = appendSized(section, w.out)
+		w.function()
+		w.addTwin(self)
+		bodies[i] = appendSized(nil, w.out)
 	}
 	atMost(int(m.globals)+len(w.references.keys), maxGlobals, "globals and function references")
-	return extend(section, w.twins.bodies)
+	return extend(nil, append(bodies, w.twins.bodies...))
 }
 
-// function writes the decoded function whole, or for pc 0 if it has a twin.
-func (w *rewriter) function(twin uint32) {
+// function writes the decoded function with its metering.
+func (w *rewriter) function() {
 	f := &w.f
+	w.planner.plan(f, int(w.module.globals))
 	w.out = append(appendU32(w.out[:0], uint32(f.declarations+1)), f.declared...)
 	temporaries := len(w.out)
 	w.temporaries = 0
@@ -56,48 +62,55 @@ func (w *rewriter) function(twin uint32) {
 	if f.calls > 0 {
 		weight = len(f.code) + f.locals + FrameWeight
 	}
-	// The block or the if takes over the function's label.
-	if twin == noTwin {
-		w.emit(opBlock)
-	} else {
-		w.op(opLocalGet, w.dispatch.pc)
-		w.emit(opI32Eqz, opIf)
-	}
+	// The if takes over the function's label.
+	w.emit(opLoop)
 	w.blockType(f.results)
-	w.charge(len(f.code)+f.locals, weight)
-	w.body(weight, twin != noTwin)
-	if twin != noTwin {
-		w.emit(opElse)
-		w.callTwin(twin)
-	}
+	w.ifPaid(len(f.code)+f.locals, weight)
+	w.blockType(f.results)
+	w.body(weight)
+	w.elseRefuel(len(f.code)+f.locals, weight)
 	w.emit(opEnd)
 	w.leave(weight)
 	w.emit(opEnd)
 	w.out[temporaries] = w.temporaries
 }
 
-func (w *rewriter) body(weight int, entryOnly bool) {
+// filled says that the loop at position i holds one block and nothing else.
+func (w *rewriter) filled(i int) bool {
+	list := w.f.list
+	return i != w.dispatch.loop && list[i].arg == typeVoid &&
+		list[i+1].op == opBlock && list[i+1].arg == typeVoid && list[i+1].link+1 == list[i].link
+}
+
+func (w *rewriter) body(weight int) {
 	f := &w.f
+	// filled has the loops around i whose blocks have become an ifPaid.
+	var filled []*instruction
 	for i := 0; i < len(f.list)-1; i++ {
 		in := &f.list[i]
 		original := f.code[in.from:in.to]
 		switch in.op {
 		case opLoop:
 			w.emit(original...)
-			if i != w.dispatch.loop || !w.dispatch.closed {
-				w.charge(f.list[in.link].to-in.from, 0)
+			if w.filled(i) {
+				w.ifPaid(f.list[in.link].to-in.from, 0)
+				w.emit(typeVoid)
+				filled, i = append(filled, in), i+1
+			} else if i != w.dispatch.loop || !w.dispatch.closed {
+				w.charge(f.list[in.link].to - in.from)
 			}
 			continue
+		case opEnd:
+			if last := len(filled) - 1; last >= 0 && filled[last].link == i+1 {
+				w.elseRefuel(f.list[i+1].to-filled[last].from, 0)
+				filled = filled[:last]
+				continue
+			}
 		case opBr:
 			if w.jump(i) {
 				continue
 			}
 		case opLocalGet:
-			if i+1 == w.dispatch.table && entryOnly {
-				w.entryTable()
-				i++
-				continue
-			}
 			if i+1 == w.dispatch.table {
 				// A call enters with 0, and a test is quicker than the table.
 				w.emit(original...)
@@ -117,7 +130,20 @@ func (w *rewriter) body(weight int, entryOnly bool) {
 				continue
 			}
 		}
+		if in.ordersMasked {
+			w.hideMask(in.op)
+		}
 		w.address(in, original)
+	}
+}
+
+// hideMask adds 0 to a comparison's operand, because wazero 1.12 on amd64 branches
+// on 0 < a&b as if it were a&b < 0.
+func (w *rewriter) hideMask(comparison byte) {
+	if comparison < opI64Eqz {
+		w.emit(opI32Const, 0, opI32Add)
+	} else {
+		w.emit(opI64Const, 0, opI64Add)
 	}
 }
 
@@ -136,7 +162,7 @@ func (w *rewriter) jump(i int) bool {
 		return true
 	}
 	if d.closed {
-		w.charge(f.list[i].to-f.list[end].from, 0)
+		w.charge(f.list[i].to - f.list[end].from)
 	}
 	return false
 }
@@ -147,9 +173,27 @@ func (w *rewriter) temporary(n uint8) uint32 {
 	return uint32(w.f.locals) + uint32(n)
 }
 
-func (w *rewriter) charge(codeBytes, weight int) {
-	w.addToGauge(-int64(codeBytes+stepFuel)<<32 + int64(weight))
+func price(codeBytes, weight int) int64 { return -int64(codeBytes+stepFuel)<<32 + int64(weight) }
+
+func (w *rewriter) charge(codeBytes int) {
+	w.addToGauge(price(codeBytes, 0))
 	w.refuelIfEmpty()
+}
+
+// ifPaid and elseRefuel go around the whole content of a loop. They do what charge
+// does, but keep the call out of the way: after it the loop starts again, with the
+// price given back so that it is paid once.
+func (w *rewriter) ifPaid(codeBytes, weight int) {
+	w.addToGauge(price(codeBytes, weight))
+	w.op(opGlobalGet, w.module.globals)
+	w.emit(opI64Const, 0, opI64GeS, opIf)
+}
+
+func (w *rewriter) elseRefuel(codeBytes, weight int) {
+	w.emit(opElse)
+	w.op(opCall, w.refuel)
+	w.addToGauge(-price(codeBytes, weight))
+	w.emit(opBr, 1, opEnd)
 }
 
 func (w *rewriter) leave(weight int) {

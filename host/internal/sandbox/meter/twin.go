@@ -2,25 +2,19 @@ package meter
 
 import "regexp"
 
-// A Go function is entered with pc 0, except when a goroutine resumes. The
-// dispatcher's table makes every block a place where paths meet, and there
-// wazero forgets all that it has checked and loaded. So a function may be
-// written twice: a version for pc 0 with only the table entries that it can
-// reach, and its twin, the whole function appended to the module, which the
-// first calls for any other pc.
+// A Go function is entered with pc 0, except when a goroutine resumes. So it may
+// be written twice: a lean version for pc 0, and its twin, the whole function
+// appended to the module, which the lean version calls for whatever it leaves out.
 
-const (
-	// maxTwinEffort bounds what compiling twice adds to a module: enough for
-	// about 250 KB of ordinary code.
-	maxTwinEffort = 500_000_000
-	// noTwin is never the index of a twin, because imports come first.
-	noTwin = 0
-)
+// maxTwinEffort bounds what writing and compiling twice adds to a module.
+const maxTwinEffort = 2_500_000_000
 
 // twins holds the entries to append to three sections.
 type twins struct {
 	types, bodies, names [][]byte
 	effort               int64
+	// module is a copy whose functions include the twins.
+	module Module
 }
 
 // outsideStandardLibrary matches the names that Go's linker gives the functions
@@ -28,24 +22,36 @@ type twins struct {
 // Twins of the standard library's made no difference that could be measured.
 var outsideStandardLibrary = regexp.MustCompile(`^(main\.|[a-z0-9]+\.(com|org|net|io|dev)_)`)
 
-// addTwin appends the whole version of the decoded function if that is sound
-// and worthwhile, and returns its index.
-func (w *rewriter) addTwin(self uint32) uint32 {
+// addTwin makes the function just written a twin, and writes its lean version in
+// its place, if that is sound and worthwhile.
+func (w *rewriter) addTwin(self uint32) {
 	m, t := w.module, &w.twins
-	if !outsideStandardLibrary.Match(m.names[self]) || !w.dispatch.canTwin(&w.f) {
-		return noTwin
-	}
-	effort := t.effort + w.f.effort(m, true)
-	if effort > maxTwinEffort {
-		return noTwin
+	if !outsideStandardLibrary.Match(m.names[self]) || !t.afford(int64(len(w.f.list))*effortPerLeanInstruction) {
+		return
 	}
 	twin := uint32(len(m.functions) + len(t.types))
-	w.function(noTwin)
-	t.effort = effort
+	var body []byte
+	if !suits(func() { body = w.leanVersion(twin) }) {
+		return
+	}
+	// Only lean versions may call twins.
+	t.module.functions = append(t.module.functions[:twin], m.functions[self])
+	w.f.decode(&t.module, m.typeOf(self), body)
+	if w.dispatch.find(&w.f); !t.afford(w.f.effort(&t.module)) {
+		return
+	}
 	t.types = append(t.types, appendU32(nil, m.functions[self]))
 	t.bodies = append(t.bodies, appendSized(nil, w.out))
 	t.names = append(t.names, appendSized(appendU32(nil, twin), m.names[self]))
-	return twin
+	w.function()
+}
+
+func (t *twins) afford(effort int64) bool {
+	if t.effort+effort > maxTwinEffort {
+		return false
+	}
+	t.effort += effort
+	return true
 }
 
 // canTwin says that the dispatcher first runs with the pc that the function was
@@ -60,38 +66,4 @@ func (d *dispatcher) canTwin(f *function) bool {
 		}
 	}
 	return true
-}
-
-// callTwin hands the call over to the whole version.
-func (w *rewriter) callTwin(twin uint32) {
-	for param := range w.f.params {
-		w.op(opLocalGet, uint32(param))
-	}
-	w.op(opCall, twin)
-	w.emit(opReturn)
-}
-
-// entryTable stands for the dispatcher's local.get and br_table when only pc 0
-// and the jumps backwards can reach them.
-func (w *rewriter) entryTable() {
-	f, d := &w.f, &w.dispatch
-	reached := map[int]bool{}
-	for i := d.table; i < len(f.list); i++ {
-		if block, ok := d.target(f, i); ok && f.list[block].link < i {
-			reached[block] = true
-		}
-	}
-	label := func(block int) uint32 { return uint32(d.table - 2 - block) }
-	if len(reached) == 0 {
-		w.op(opBr, label(d.targets[0]))
-		return
-	}
-	w.op(opLocalGet, d.pc)
-	w.op(opBrTable, uint32(len(d.targets)-1))
-	for _, block := range d.targets {
-		if !reached[block] {
-			block = d.targets[0]
-		}
-		w.out = appendU32(w.out, label(block))
-	}
 }
