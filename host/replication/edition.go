@@ -86,7 +86,7 @@ func (v *Viewer) takeBulletin(p *packer) {
 		for _, n := range e.large {
 			v.track(n.object)
 		}
-		v.grow(len(v.scene.common))
+		v.grow(int(p.news[len(p.news)-1].slot) + 1)
 		p.remainder = remainder{settled, e.buf, e.updates, e.headed}
 	}
 }

@@ -264,6 +264,17 @@ func TestASilentClientCannotGrowTheOthers(t *testing.T) {
 	}
 }
 
+func TestALargePrivateViewCostsTheOthersLittle(t *testing.T) {
+	r := newRoom(t, shared+`<class name="Item"><group name="g" to="owner"><field name="x" type="int"/></group></class>`)
+	ada, hoarder := r.join("ada"), r.join("hoarder")
+	for id := range uint64(5020) {
+		r.add(id+1, []string{"Item", "Spark"}[id/5000], "hoarder")
+	}
+	if r.settle(); ada.mirror.Len() != 20 || hoarder.mirror.Len() != 5020 || len(ada.entries) > 500 {
+		t.Errorf("%d objects take %d slots, beside a view of %d", ada.mirror.Len(), len(ada.entries), hoarder.mirror.Len())
+	}
+}
+
 func TestSharedVersionsWrap(t *testing.T) {
 	r := sparks(t, 1, "ada")
 	c, g := r.clients[0], &r.objects[1].groups[0]

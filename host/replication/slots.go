@@ -1,9 +1,15 @@
 package replication
 
-// spareCommonSlots is how many common slots a scene may have beyond twice those
-// in use. Every viewer pays for each, so one that acknowledges nothing must not
-// be able to hold ever more. An object that gets none is tracked by all viewers.
-const spareCommonSlots = 1024
+// Each viewer pays for every slot up to the highest common one, so no other may be
+// able to drive that up.
+const (
+	// spareCommonSlots is how many common slots may be held beyond twice those in use,
+	// as they are for a viewer that acknowledges nothing. An object that gets none is
+	// tracked by all viewers.
+	spareCommonSlots = 1024
+	// From the slot reservedFrom on, one in reservedEvery is kept from the viewers.
+	reservedFrom, reservedEvery = 256, 8
+)
 
 // numbering divides a scene's slots. A common slot stands for the same object in
 // every view, and each viewer uses a private one as it likes.
@@ -12,9 +18,9 @@ type numbering struct {
 	common  []*object
 	private []uint32
 	vacant  slotSet
-	// inUse counts the objects that have a common slot and are not removed.
-	inUse   int
-	retired queue[retiree]
+	// held counts the objects that have a common slot, and inUse those that are not removed.
+	held, inUse int
+	retired     queue[retiree]
 }
 
 // retiree is a removed object whose slot is vacant once all viewers have settled a bulletin.
@@ -31,19 +37,23 @@ func (n *numbering) newSlot() uint32 {
 
 // privateSlot returns the slot for a viewer that has used so many.
 func (n *numbering) privateSlot(used int) uint32 {
-	if used == len(n.private) {
-		n.private = append(n.private, n.newSlot())
+	for used == len(n.private) {
+		if slot := n.newSlot(); slot >= reservedFrom && slot%reservedEvery == 0 {
+			n.vacant.add(slot)
+		} else {
+			n.private = append(n.private, slot)
+		}
 	}
 	return n.private[used]
 }
 
 // makeCommon gives an object the lowest common slot that is vacant, if it may have one.
 func (n *numbering) makeCommon(o *object) {
+	if n.held >= 2*n.inUse+spareCommonSlots {
+		return
+	}
 	slot, found := n.vacant.takeLowest()
-	if !found {
-		if len(n.common)-len(n.private) >= 2*n.inUse+spareCommonSlots {
-			return
-		}
+	if n.held++; !found {
 		slot = n.newSlot()
 	}
 	n.common[slot], o.slot, o.isCommon, o.vacated = o, slot, true, false
@@ -84,6 +94,7 @@ func (s *Scene) drop(o *object) {
 			v.shared.remove(o.slot)
 		}
 		s.vacant.add(o.slot)
+		s.held--
 		s.common[o.slot], o.isCommon = nil, false
 	}
 	k := o.kind
