@@ -182,6 +182,7 @@ func (w *Worker) journal() (epoch uint64) {
 		// A lazy change may be from before a reload.
 		row.Layout = w.build.stored[row.Layout.ID].Layout
 		row.Version, row.Owner, row.Set, row.Fields = object.Version, object.Owner(), object.Set(), object.Row(row.Layout)
+		row.Relinked = store.Only(object.TakeRelinked())
 		l.Put = append(l.Put, row)
 	}
 	for _, p := range c.departures {

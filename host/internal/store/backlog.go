@@ -182,8 +182,15 @@ func (b *batch) setRow(row *Row, deleted bool) {
 		fields = append(fields, row.Fields...)
 	}
 	b.bytes += cap(fields)
+	relinked := row.Relinked
+	if deleted {
+		// Should it be put again, all its members are to be replaced.
+		relinked = Span{}
+	} else if known {
+		relinked = relinked.union(c.Relinked)
+	}
 	c.Row, c.deleted = *row, deleted
-	c.Fields = fields
+	c.Fields, c.Relinked = fields, relinked
 	b.touch(row.Space)
 }
 

@@ -24,6 +24,9 @@ type Row struct {
 	// ref is not stored but rebuilt from the refs of its space. Such a ref is
 	// stored as 0 if its object is not stored, so append the two together.
 	Fields []byte
+	// Relinked has every member that the object's lists have gained or lost since
+	// it was last put. The rest of a junction table is left as it is.
+	Relinked Span
 }
 
 // Letter is a message in transit or a timer.

@@ -55,7 +55,7 @@ type tableSQL struct {
 	columns string
 	put     *insertion
 	// Given a key, remove deletes an object and all that points to it, and
-	// unlist empties its junction tables.
+	// unlist, given two IDs as well, deletes the members from one to the other.
 	remove, unlist []string
 	// erase is remove for all objects of an account.
 	erase []string
@@ -83,7 +83,8 @@ func (c *catalog) compose(t *table) tableSQL {
 		case keptJunction:
 			key := append(slices.Clone(t.key), "_member")
 			s.list[i] = c.insertion(quoted(f.name), key, key)
-			add(&s.unlist, "DELETE FROM %s WHERE %s", quoted(f.name), isKey)
+			add(&s.remove, "DELETE FROM %s WHERE %s", quoted(f.name), isKey)
+			add(&s.unlist, "DELETE FROM %s WHERE %s AND _member BETWEEN ? AND ?", quoted(f.name), isKey)
 			add(&s.erase, "DELETE FROM %s WHERE _id %s", quoted(f.name), ofAccount)
 		case keptForeignKey:
 			target := fmt.Sprintf("target._id = %s.%s", name, quoted(f.name))
@@ -94,7 +95,6 @@ func (c *catalog) compose(t *table) tableSQL {
 				name, quoted(f.name), isKey, quoted(f.related.name), target))
 		}
 	}
-	s.remove = slices.Clone(s.unlist)
 	for _, other := range c.tables {
 		for _, f := range other.fields {
 			if ref := quoted(f.name); f.kept == keptForeignKey && f.related == t {

@@ -149,8 +149,9 @@ func (s *script) values(t *table, b *batch, row *Row) error {
 		fields = registry.Adapt(nil, from, t.body, fields)
 	}
 	s.args = append(s.args, int64(row.ID), toText(row.Space.name()), int64(row.Version), textArg(row.Owner), textArg(row.Set))
-	if len(t.sql.unlist) > 0 {
-		s.afterwards = append(s.afterwards, func() { s.addAll(t.sql.unlist, t.keyOf(row)...) })
+	if len(t.sql.unlist) > 0 && !row.Relinked.empty() {
+		low, high := row.Relinked.bounds()
+		s.afterwards = append(s.afterwards, func() { s.addAll(t.sql.unlist, append(t.keyOf(row), low, high)...) })
 	}
 	rest := fields[abi.StructHeadSize:]
 	for i := range t.fields {
@@ -171,7 +172,7 @@ func (s *script) values(t *table, b *batch, row *Row) error {
 				s.afterwards = append(s.afterwards, func() { s.add(t.sql.mend[i], t.keyOf(row)...) })
 			}
 		case keptJunction:
-			s.afterwards = append(s.afterwards, func() { s.members(t.sql.list[i], t.keyOf(row), value) })
+			s.afterwards = append(s.afterwards, func() { s.members(t.sql.list[i], t.keyOf(row), row.Relinked.within(value)) })
 		}
 	}
 	return nil
@@ -185,13 +186,10 @@ func textArg(name string) any {
 	return toText(name)
 }
 
-// refBytes is the canonical size of a ref.
-const refBytes = 9
-
-func (s *script) members(in *insertion, key []any, list []byte) {
+func (s *script) members(in *insertion, key []any, refs []byte) {
 	start := len(s.args)
-	for list = list[abi.LengthHeadSize:]; len(list) > 0; list = list[refBytes:] {
-		s.args = append(append(s.args, key...), int64(abi.Load64(list)))
+	for ; len(refs) > 0; refs = refs[refBytes:] {
+		s.args = append(append(s.args, key...), int64(abi.Load64(refs)))
 	}
 	s.insert(in, start)
 }

@@ -40,6 +40,8 @@ type extras struct {
 	// entries is the object's place in each index of its table.
 	entries []entry
 	slack   slack[byte]
+	// relinked spans the members that its lists have gained or lost since TakeRelinked.
+	relinked struct{ low, high uint64 }
 }
 
 // holder is the ownsmany that has an object, where that has no inverse.

@@ -170,6 +170,7 @@ func (t *Txn) edit(e end, id uint64, add bool) error {
 	if limit := e.shape().Length; add && int(count) > limit {
 		return fmt.Errorf("%s.%s already has its limit of %d members", e.class.Layout.Name, e.class.Layout.Body.Fields[e.field].Name, limit)
 	}
+	e.object.relink(id, id)
 	if err := t.splice(e.object, e.class, e.field, at, removed, inserted); err != nil {
 		return err
 	}

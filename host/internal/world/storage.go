@@ -1,7 +1,9 @@
 package world
 
 import (
+	"cmp"
 	"iter"
+	"math"
 	"sync/atomic"
 
 	"github.com/thwonk-host/thwonk/abi"
@@ -76,6 +78,22 @@ func (s *Space) Relate(classes func(abi.TypeID) *Class) {
 	}
 }
 
+// relink need not be undone, since too wide a span only costs time.
+func (o *Object) relink(low, high uint64) {
+	span := &o.extras().relinked
+	span.low, span.high = min(cmp.Or(span.low, low), low), max(span.high, high)
+}
+
+// TakeRelinked returns IDs that span every member which the object's lists have
+// gained or lost since it was last called, or zeros if there is none.
+func (o *Object) TakeRelinked() (low, high uint64) {
+	if o.extra != nil {
+		span := &o.extra.relinked
+		low, high, span.low, span.high = span.low, span.high, 0, 0
+	}
+	return low, high
+}
+
 // AllStored reports whether every object is of a class that the store keeps.
 func (s *Space) AllStored() bool {
 	for _, t := range s.tables {
@@ -101,6 +119,10 @@ func (s *Space) BeginStoring(classes map[abi.TypeID]*Class) iter.Seq2[*Class, *O
 			if class := classes[id]; class != nil && !t.stored {
 				t.stored = true
 				for object := range s.After(id, 0) {
+					// Its lists may have been filled on another node.
+					if len(class.relations) > 0 {
+						object.relink(1, math.MaxInt64)
+					}
 					if !yield(class, object) {
 						return
 					}
