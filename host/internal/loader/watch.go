@@ -37,9 +37,30 @@ func (l *Loader) Watch(ctx context.Context) {
 		l.follow(ctx, nil, nil, func() {})
 		return
 	}
-	defer watcher.Close()
+	failures, stop := drainFailures(watcher)
+	defer stop()
 	// Adding a watch twice is harmless, and a folder made anew needs a new one.
-	l.follow(ctx, watcher.Events, watcher.Errors, func() { _ = watcher.Add(l.Dir) })
+	l.follow(ctx, watcher.Events, failures, func() { _ = watcher.Add(l.Dir) })
+}
+
+// drainFailures keeps one failure waiting and drops the rest, until stop closes the
+// watcher. When a folder is moved and then removed, fsnotify reports that while
+// it holds the lock that Add and Close need, so their caller cannot be the reader.
+func drainFailures(watcher *fsnotify.Watcher) (_ <-chan error, stop func()) {
+	failures := make(chan error, 1)
+	var draining sync.WaitGroup
+	draining.Go(func() {
+		for err := range watcher.Errors {
+			select {
+			case failures <- err:
+			default:
+			}
+		}
+	})
+	return failures, func() {
+		_ = watcher.Close() // nothing is written, so nothing is lost
+		draining.Wait()
+	}
 }
 
 func (l *Loader) follow(ctx context.Context, events <-chan fsnotify.Event, failures <-chan error, rewatch func()) {
