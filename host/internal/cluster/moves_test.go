@@ -139,6 +139,33 @@ func TestPlayersOfAPoolMeetFromAnyNode(t *testing.T) {
 	}
 }
 
+func TestAPoolIsKeptWhileItsRoomOpens(t *testing.T) {
+	r, nodes := start(t, 1)
+	n, blocker := nodes[0], r.connect()
+	defer blocker.Close(r.Context())
+	// A new room waits for its number.
+	_, err := blocker.Exec(r.Context(), "BEGIN; ALTER SEQUENCE thwonk_numbers INCREMENT 1")
+	r.must(err)
+	seated := make(chan error, 1)
+	go func() {
+		_, err := n.engine.FindSeat(r.Context(), "duel", "ada")
+		seated <- err
+	}()
+	r.eventually("it waits", func() bool {
+		return r.number("SELECT count(*) FROM pg_locks WHERE relation = 'thwonk_numbers'::regclass AND NOT granted") > 0
+	})
+	owned := func(name string) bool {
+		return r.number("SELECT count(*) FROM thwonk_owners WHERE room = '"+name+"'") > 0
+	}
+	hold, err := n.Find(r.Context(), room("unused"), cluster.Keep)
+	r.must(err)
+	hold.Release()
+	if r.eventually("a sweep has come", func() bool { return !owned("unused") }); !owned("duel") {
+		t.Error("the pool was given up, so the next player may be seated elsewhere")
+	}
+	r.must(errors.Join(blocker.Close(r.Context()), <-seated))
+}
+
 func TestNewRoomsGoToTheLeastLoadedNode(t *testing.T) {
 	r, nodes := start(t, 2)
 	a, b := nodes[0], nodes[1]

@@ -140,24 +140,28 @@ func (e *Engine) seatInPool(ctx context.Context, pool string, turn *poolTurn) (*
 		if err != nil {
 			return nil, err
 		}
-		hold.Release()
 		e.mu.Lock()
 		name := e.fullestOpen(pool)
 		e.mu.Unlock()
-		if name == "" {
-			if turn.opened {
-				if peer, shed := e.cluster.Shed(at); shed {
-					turn.opened = false
-					return nil, &cluster.ElsewhereError{Place: at, Peer: peer}
-				}
+		if name == "" && turn.opened {
+			hold.Release()
+			turn.opened = false
+			if peer, shed := e.cluster.Shed(at); shed {
+				return nil, &cluster.ElsewhereError{Place: at, Peer: peer}
 			}
-			number, err := e.cluster.Lease().Number(ctx)
-			if err != nil {
-				return nil, err
-			}
-			name, turn.opened = fmt.Sprint(pool, "-", number), true
+			continue
 		}
-		if room, err := e.seatIn(ctx, name, "", cluster.Keep); !errors.Is(err, errFull) {
+		var room *Room
+		if name == "" {
+			var number int
+			number, err = e.cluster.Lease().Number(ctx)
+			name, turn.opened = fmt.Sprint(pool, "-", number), err == nil
+		}
+		if err == nil {
+			room, err = e.seatIn(ctx, name, "", cluster.Keep)
+		}
+		// Only now does a free seat keep the pool here, for the next player to find.
+		if hold.Release(); !errors.Is(err, errFull) {
 			return room, err
 		}
 	}
