@@ -1,6 +1,6 @@
 package transport
 
-// Fate hears what became of a message from [Conn.SendOnce].
+// Fate hears what became of a message from [Hub.SendOnce].
 type Fate interface {
 	// Settle is called exactly once, as a tracked send's callbacks are. A message
 	// that was not acknowledged may have arrived all the same.

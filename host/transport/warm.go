@@ -28,8 +28,10 @@ func readQueues(c *Conn) int {
 	return 0
 }
 
+// readOldestMessage keeps to the oldest packet. A later one may have been
+// acknowledged, and its messages given to another hub through the pool.
 func readOldestMessage(c *Conn) int {
-	if c.flight.pieces.size == 0 {
+	if packets := &c.flight.packets; packets.size == 0 || packets.at(0).count == 0 {
 		return 0
 	}
 	m := c.flight.pieces.at(0).message
