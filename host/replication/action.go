@@ -46,7 +46,7 @@ func (s *Scene) ActFor(audience map[*Viewer]bool, id uint64, data []byte) error 
 	if o == nil {
 		return nil
 	}
-	if s.trackEverywhere(o); len(o.watchers) == 0 {
+	if s.trackFor(audience, o); len(o.watchers) == 0 {
 		return nil
 	}
 	data = bytes.Clone(data)

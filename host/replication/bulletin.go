@@ -41,7 +41,8 @@ func (o *object) versionIn(group int, bulletin uint64) uint32 {
 	return r.published - min(r.published, uint32(bits.OnesCount64(r.before<<(maxLag-(r.publishedIn-bulletin)))))
 }
 
-// publish issues a bulletin, if one is called for, and leaves its news in p.
+// publish issues a bulletin and leaves its news in p. One without news is called
+// for only by an object that has counted on its number.
 func (s *Scene) publish(p *packer) {
 	next := s.bulletin + 1
 	called := s.retired.size() > 0 && s.retired.all()[0].until == next
@@ -49,12 +50,12 @@ func (s *Scene) publish(p *packer) {
 		if !o.isCommon {
 			continue
 		}
-		called = true
+		called = called || o.bornIn == next
 		if groups := o.publish(next, &p.scratch); groups != 0 || o.removed && o.bornIn != next {
 			p.news = append(p.news, news{o, o.slot, groups})
 		}
 	}
-	if !called {
+	if !called && len(p.news) == 0 {
 		return
 	}
 	s.bulletin = next
@@ -64,6 +65,7 @@ func (s *Scene) publish(p *packer) {
 		case len(p.news) == 0:
 			v.taken = next
 		case v.paused:
+			v.limitLag()
 			v.decline(p.news)
 			v.troubledIn = next
 		default:

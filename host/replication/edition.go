@@ -76,19 +76,19 @@ func (p *packer) dropBulletin() {
 // takeBulletin begins a flush. A viewer that is short of budget must weigh each
 // group's priority, so it takes none.
 func (v *Viewer) takeBulletin(p *packer) {
-	settled := v.settled()
-	switch {
-	case v.taken == v.scene.bulletin:
-	case v.congested || v.scene.bulletin-settled > maxLag:
-		v.decline(p.news)
-	default:
-		e := p.editionFor(settled)
-		for _, n := range e.large {
-			v.track(n.object)
-		}
-		v.grow(int(p.news[len(p.news)-1].slot) + 1)
-		p.remainder = remainder{settled, e.buf, e.updates, e.headed}
+	if v.taken == v.scene.bulletin {
+		return
 	}
+	if v.limitLag(); v.congested {
+		v.decline(p.news)
+		return
+	}
+	e := p.editionFor(v.settled())
+	for _, n := range e.large {
+		v.track(n.object)
+	}
+	v.grow(int(p.news[len(p.news)-1].slot) + 1)
+	p.remainder = remainder{e.settled, e.buf, e.updates, e.headed}
 }
 
 // declineRest follows the flush's last packet.

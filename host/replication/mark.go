@@ -64,6 +64,9 @@ func (v *Viewer) Mark(ids ...uint64) Mark {
 
 // MarkAll is Mark for all that the viewer sees, which goes within the budget.
 func (v *Viewer) MarkAll() Mark {
+	if v.closed {
+		return 0
+	}
 	v.join()
 	v.settleAcks()
 	before := v.needs.size()
@@ -85,7 +88,10 @@ func (v *Viewer) closeMark(needsBefore int) Mark {
 }
 
 func (v *Viewer) requireAll() {
-	v.trackAll()
+	v.trackUnderWay()
+	for _, o := range v.scene.changed {
+		v.track(o)
+	}
 	for slot := range v.entries {
 		if v.entries[slot].object != nil {
 			v.require(uint32(slot), false)

@@ -19,15 +19,20 @@ type sharing struct {
 	taken uint64
 	// troubledIn is the last in whose time something was lost or left unsent.
 	troubledIn uint64
+	// clearedIn is the last that had been taken when all that was under way was tracked.
+	clearedIn uint64
 }
 
-// settled returns the last bulletin of which no packet is under way.
-func (v *Viewer) settled() uint64 {
+// landed returns the last bulletin of which no packet is under way.
+func (v *Viewer) landed() uint64 {
 	if v.oldest == v.next {
 		return v.taken
 	}
 	return v.receipts[v.oldest%window].follows
 }
+
+// settled returns the last bulletin whose news of shared objects the client is sure to have.
+func (v *Viewer) settled() uint64 { return max(v.landed(), v.clearedIn) }
 
 func (v *Viewer) shares(o *object) bool { return o.isCommon && v.shared.has(o.slot) }
 
@@ -40,20 +45,49 @@ func (v *Viewer) track(o *object) {
 	}
 }
 
-func (s *Scene) trackEverywhere(o *object) {
-	if o.isCommon {
-		for _, v := range s.viewers {
+func (s *Scene) trackEverywhere(o *object) { s.trackFor(nil, o) }
+
+// trackFor has an object tracked by an audience, or by all viewers if that is nil.
+func (s *Scene) trackFor(audience map[*Viewer]bool, o *object) {
+	if !o.isCommon {
+		return
+	}
+	for _, v := range s.viewers {
+		if audience == nil || audience[v] {
 			v.track(o)
 		}
 	}
 }
 
-func (v *Viewer) trackAll() {
-	for slot := range v.shared.all {
+// trackUnderWay leaves shared only the objects whose news has all been acknowledged.
+func (v *Viewer) trackUnderWay() {
+	for _, r := range &v.receipts {
+		if r == nil {
+			continue
+		}
+		for _, slot := range r.shared {
+			v.trackSlot(slot)
+		}
+		for _, n := range r.notes {
+			v.trackSlot(n.slot())
+		}
+	}
+	v.clearedIn = v.taken
+}
+
+// trackSlot reports whether the slot was shared.
+func (v *Viewer) trackSlot(slot uint32) (wasShared bool) {
+	if wasShared = v.shared.has(slot); wasShared {
 		v.unshare(v.scene.common[slot])
 	}
-	for _, o := range v.scene.changed {
-		v.track(o)
+	return wasShared
+}
+
+// limitLag keeps the settled bulletin among those that groups remember, since
+// a group whose base is forgotten has to be sent whole.
+func (v *Viewer) limitLag() {
+	if v.scene.bulletin-v.settled() >= maxLag {
+		v.trackUnderWay()
 	}
 }
 
@@ -89,11 +123,10 @@ func (v *Viewer) unshare(o *object) {
 
 // sharedLost tracks an object that a lost packet told of, if the viewer shares it now.
 func (v *Viewer) sharedLost(slot uint32, r *Receipt) {
-	if !v.shared.has(slot) {
+	if !v.trackSlot(slot) {
 		return
 	}
 	o := v.scene.common[slot]
-	v.unshare(o)
 	for m := v.entries[slot].visible; m != 0; m &= m - 1 {
 		g := bits.TrailingZeros32(m)
 		if s, last := v.stream(slot, g), o.groups[g].published; s.acked != 0 && s.acked != last {

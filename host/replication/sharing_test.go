@@ -16,6 +16,12 @@ const shared = `<class name="Runner">
 	<group name="diary" to="room"><field name="diary" type="string" length="9000"/></group>
 </class><class name="Spark"><group name="g" to="room"><field name="x" type="int32"/><field name="at" type="vec2"/></group></class>`
 
+// crowdVersions give each Runner a near group too. All objects stand at the origin.
+var crowdVersions = func() []string {
+	first := strings.Replace(shared, "</class>", `<group name="close" to="near" radius="10"><field name="position" type="vec2"/></group></class>`, 1)
+	return []string{first, strings.Replace(first, `"g"`, `"h"`, 1), strings.Replace(first, `"motion"`, `"moves"`, 1)}
+}()
+
 // crowd is a room in which nearly all is shared, and little goes wrong.
 type crowd struct {
 	*room
@@ -30,6 +36,45 @@ type crowd struct {
 type link struct {
 	loss  float64
 	delay Time
+	// late have been reported as lost and may yet arrive.
+	late   []*packet
+	claims []claim
+}
+
+// claim is what a mark stands for: an object with at least this x, or its absence if thing is nil.
+type claim struct {
+	mark  Mark
+	id    uint64
+	thing *thing
+	x     int
+}
+
+func (c *crowd) claim(player *client, mark Mark, ids ...uint64) {
+	l := c.links[player]
+	for _, id := range ids {
+		made := claim{mark: mark, id: id, thing: c.things[id]}
+		if made.thing != nil {
+			made.x = c.number(id, 0)
+		}
+		l.claims = append(l.claims, made)
+	}
+	c.checkClaims(player)
+}
+
+func (c *crowd) checkClaims(player *client) {
+	l := c.links[player]
+	l.claims = slices.DeleteFunc(l.claims, func(m claim) bool {
+		if c.things[m.id] != m.thing {
+			return true
+		}
+		if !player.mirror.Reached(m.mark) {
+			return false
+		}
+		if o := player.mirror.Object(m.id); (o == nil) != (m.thing == nil) || o != nil && must(strconv.Atoi(fieldJSON(o.Class.Body, o.Row, 0))) < m.x {
+			c.Fatalf("mark %d came before the state of object %d", m.mark, m.id)
+		}
+		return true
+	})
 }
 
 func (c *crowd) number(id uint64, field int) int {
@@ -40,7 +85,7 @@ func (c *crowd) number(id uint64, field int) int {
 func (c *crowd) admit() {
 	player := c.join(fmt.Sprint("player", c.IntN(4)))
 	player.mirror.config.Change = nil
-	c.links[player] = &link{[]float64{0, 0.02, 0.1}[c.IntN(3)], tickTime * []Time{0, 1, 3, 9, 70}[c.IntN(5)]}
+	c.links[player] = &link{loss: []float64{0, 0.02, 0.1}[c.IntN(3)], delay: tickTime * []Time{0, 1, 3, 9, 70}[c.IntN(5)]}
 }
 
 func (c *crowd) act() {
@@ -53,6 +98,9 @@ func (c *crowd) act() {
 		}
 		c.ids = append(c.ids, id)
 		c.add(id, []string{"Runner", "Spark"}[id%2], fmt.Sprint("player", c.IntN(12)), "x", c.IntN(9999))
+		for _, p := range c.clients {
+			c.checkClaims(p)
+		}
 		return
 	}
 	switch id := c.ids[c.IntN(len(c.ids))]; {
@@ -63,7 +111,7 @@ func (c *crowd) act() {
 		c.things[id].owner = fmt.Sprint("player", c.IntN(12))
 		c.SetOwner(id, c.things[id].owner)
 	case n < 95:
-		player.Mark(id)
+		c.claim(player, player.Mark(id), id)
 	case n < 98:
 		_ = c.Act(id, []byte("waves"))
 	case n < 100:
@@ -74,6 +122,15 @@ func (c *crowd) act() {
 		player.Close()
 		c.clients = without(c.clients, player)
 		c.admit()
+	case n < 110:
+		c.claim(player, player.MarkAll(), slices.Concat(c.ids, c.gone)...)
+	case n < 112:
+		player.LookFrom(float32(100*c.IntN(2)), 0, 0)
+	case n < 114:
+		player.Follow(0)
+		player.SetInput(player.input + 1)
+	case n == 114:
+		c.reload(crowdVersions[c.IntN(len(crowdVersions))])
 	case n < 200 && id%2 == 0:
 		c.change(id, "hp", c.number(id, 1)+c.IntN(1<<c.IntN(9)))
 	case n < 240 && id%2 == 0:
@@ -105,12 +162,19 @@ func (c *crowd) step(actions int) (busy bool) {
 				return false
 			case c.Float64() < l.loss:
 				p.receipt.Lost()
+				l.late = append(l.late, p)
 			default:
 				player.deliver(p)
 				c.checkPast(player)
+				c.checkClaims(player)
 			}
 			return true
 		})
+		if len(l.late) > 0 && c.IntN(20) == 0 {
+			player.apply(l.late[len(l.late)-1])
+			l.late = nil
+			c.checkPast(player)
+		}
 	}
 	return busy
 }
@@ -141,7 +205,8 @@ func (c *crowd) rest() {
 				c.Fatalf("%s lacks object %d", player.account, id)
 			}
 			for i, f := range got.Class.Body.Fields {
-				if visible := f.Name != "secret" || want.owner == player.account; got.Visible(i) != visible || fieldJSON(got.Class.Body, got.Row, i) != fieldJSON(got.Class.Body, want.row, i) {
+				visible := (f.Name != "secret" || want.owner == player.account) && (f.Name != "position" || player.at == point{})
+				if got.Visible(i) != visible || fieldJSON(got.Class.Body, got.Row, i) != fieldJSON(got.Class.Body, want.row, i) {
 					c.Fatalf("%s has the wrong %s of object %d", player.account, f.Name, id)
 				}
 			}
@@ -155,7 +220,7 @@ func (c *crowd) rest() {
 func TestSharingSimulation(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			c := &crowd{room: newRoom(t, shared), Rand: rand.New(rand.NewPCG(uint64(seed), 2)), links: map[*client]*link{}, past: map[Time]map[uint64][]byte{}}
+			c := &crowd{room: newRoom(t, crowdVersions[0]), Rand: rand.New(rand.NewPCG(uint64(seed), 2)), links: map[*client]*link{}, past: map[Time]map[uint64][]byte{}}
 			for range 5 {
 				c.admit()
 			}
@@ -328,5 +393,28 @@ func TestAnInputGoesWithASharedPosition(t *testing.T) {
 		if r.settle(); c.mirror.Object(1).Input(0) != input || c.shares(r.objects[1]) {
 			t.Fatalf("the position came without input %d, or is shared again for nothing", input)
 		}
+	}
+}
+
+func TestAClosedViewerMarksNothing(t *testing.T) {
+	r := sparks(t, 0, "ada", "bob")
+	ada, bob := r.clients[0], r.clients[1]
+	bob.Close()
+	r.add(1, "Spark", "")
+	if mark := bob.MarkAll(); mark != 0 || len(r.objects[1].watchers) > 0 {
+		t.Fatalf("it made mark %d, and %d viewers track the object", mark, len(r.objects[1].watchers))
+	}
+	r.settle()
+	ada.has(1)
+}
+
+func TestAMarkOfAllCoversWhatWasSentBeforeItWasSharedAgain(t *testing.T) {
+	r := sparks(t, 1, "ada")
+	c := r.clients[0]
+	c.Mark(1)
+	r.change(1, "x", 1)
+	c.next()
+	if !c.shares(r.objects[1]) || c.MarkAll() == 0 {
+		t.Error("the object is not shared, or the mark waits for nothing")
 	}
 }

@@ -3,9 +3,9 @@ package replication
 // Each viewer pays for every slot up to the highest common one, so no other may be
 // able to drive that up.
 const (
-	// spareCommonSlots is how many common slots may be held beyond twice those in use,
-	// as they are for a viewer that acknowledges nothing. An object that gets none is
-	// tracked by all viewers.
+	// spareCommonSlots is how many common slots may be held beyond twice the most that
+	// were ever in use, as they are for a viewer that acknowledges nothing. An object that
+	// gets none is tracked by all viewers.
 	spareCommonSlots = 1024
 	// From the slot reservedFrom on, one in reservedEvery is kept from the viewers.
 	reservedFrom, reservedEvery = 256, 8
@@ -18,12 +18,14 @@ type numbering struct {
 	common  []*object
 	private []uint32
 	vacant  slotSet
+	// No slot below vacantFrom is vacant.
+	vacantFrom uint32
 	// held counts the objects that have a common slot, and inUse those that are not removed.
-	held, inUse int
-	retired     queue[retiree]
+	held, inUse, mostInUse int
+	retired                queue[retiree]
 }
 
-// retiree is a removed object whose slot is vacant once all viewers have settled a bulletin.
+// retiree is a removed object whose slot is vacant once a bulletin has landed for all viewers.
 type retiree struct {
 	object *object
 	until  uint64
@@ -39,7 +41,7 @@ func (n *numbering) newSlot() uint32 {
 func (n *numbering) privateSlot(used int) uint32 {
 	for used == len(n.private) {
 		if slot := n.newSlot(); slot >= reservedFrom && slot%reservedEvery == 0 {
-			n.vacant.add(slot)
+			n.vacate(slot)
 		} else {
 			n.private = append(n.private, slot)
 		}
@@ -47,15 +49,29 @@ func (n *numbering) privateSlot(used int) uint32 {
 	return n.private[used]
 }
 
-// makeCommon gives an object the lowest common slot that is vacant, if it may have one.
-func (n *numbering) makeCommon(o *object) {
-	if n.held >= 2*n.inUse+spareCommonSlots {
-		return
-	}
-	slot, found := n.vacant.takeLowest()
-	if n.held++; !found {
+func (n *numbering) vacate(slot uint32) {
+	n.vacant.add(slot)
+	n.vacantFrom = min(n.vacantFrom, slot)
+}
+
+// takeVacant returns the lowest common slot that is vacant, or else a new one.
+func (n *numbering) takeVacant() uint32 {
+	slot, found := n.vacant.lowestFrom(n.vacantFrom)
+	if !found {
 		slot = n.newSlot()
 	}
+	n.vacant.remove(slot)
+	n.vacantFrom = slot
+	return slot
+}
+
+// makeCommon gives an object a common slot, if it may have one.
+func (n *numbering) makeCommon(o *object) {
+	if n.mostInUse = max(n.mostInUse, n.inUse); n.held >= 2*n.mostInUse+spareCommonSlots {
+		return
+	}
+	slot := n.takeVacant()
+	n.held++
 	n.common[slot], o.slot, o.isCommon, o.vacated = o, slot, true, false
 }
 
@@ -76,11 +92,11 @@ func (s *Scene) dropRetired() {
 	if s.retired.size() == 0 {
 		return
 	}
-	settled := ^uint64(0)
+	landed := ^uint64(0)
 	for _, v := range s.viewers {
-		settled = min(settled, v.settled())
+		landed = min(landed, v.landed())
 	}
-	for s.retired.size() > 0 && s.retired.all()[0].until <= settled {
+	for s.retired.size() > 0 && s.retired.all()[0].until <= landed {
 		r := s.retired.pop()
 		if o := r.object; o.isCommon && o.removed && len(o.watchers) == 0 && o.retiredUntil == r.until {
 			s.drop(o)
@@ -93,7 +109,7 @@ func (s *Scene) drop(o *object) {
 		for _, v := range s.viewers {
 			v.shared.remove(o.slot)
 		}
-		s.vacant.add(o.slot)
+		s.vacate(o.slot)
 		s.held--
 		s.common[o.slot], o.isCommon = nil, false
 	}

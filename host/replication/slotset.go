@@ -46,14 +46,13 @@ func (s *slotSet) all(yield func(slot uint32) bool) {
 	}
 }
 
-func (s *slotSet) takeLowest() (slot uint32, found bool) {
-	if s.any {
-		for slot := range s.all {
-			s.remove(slot)
-			return slot, true
+// lowestFrom returns the lowest slot of a set that has none below from.
+func (s *slotSet) lowestFrom(from uint32) (slot uint32, found bool) {
+	for i := int(from >> 6); i < len(s.words); i++ {
+		if word := s.words[i]; word != 0 {
+			return uint32(i<<6 + bits.TrailingZeros64(word)), true
 		}
 	}
-	s.any = false
 	return 0, false
 }
 
