@@ -25,4 +25,6 @@ func Store64(b []byte, v uint64) { binary.BigEndian.PutUint64(b[1:9], v) }
 // Word returns eight bytes as a little-endian number, to compare them at once.
 func Word(b *[8]byte) uint64 { return binary.LittleEndian.Uint64(b[:]) }
 
+func orWord(b *[8]byte, bits uint64) { binary.LittleEndian.PutUint64(b[:], Word(b)|bits) }
+
 func copy16(to, from *[16]byte) { *to = *from }

@@ -34,6 +34,8 @@ func Store64(b []byte, v uint64) { *(*uint64)(unsafe.Pointer((*[8]byte)(b[1:9]))
 // Word returns eight bytes as a little-endian number, to compare them at once.
 func Word(b *[8]byte) uint64 { return *(*uint64)(unsafe.Pointer(b)) }
 
+func orWord(b *[8]byte, bits uint64) { *(*uint64)(unsafe.Pointer(b)) |= bits }
+
 func swap32(v uint32) uint32 {
 	return bits.RotateLeft32(v&0xff00ff00, 8) | bits.RotateLeft32(v&0x00ff00ff, 24)
 }

@@ -47,10 +47,9 @@ func (m Quote) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnQuote(phase plugin.Phase, listen func(*plugin.Tx, Quote) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoQuote, phase, func(tx *plugin.Tx) error {
-		var m Quote
 		at := tx.Cursor()
-		m.Ware = tx.Keeper().StringAt(abi.Advance(at, 3))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		return listen(tx, Quote{f0})
 	}, options)
 }
 
@@ -89,9 +88,8 @@ func (m Price) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnPrice(phase plugin.Phase, listen func(*plugin.Tx, Price) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoPrice, phase, func(tx *plugin.Tx) error {
-		var m Price
 		at := tx.Cursor()
-		m.Coins = int32(abi.Load32((*[5]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Price{f0})
 	}, options)
 }

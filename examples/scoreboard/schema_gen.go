@@ -43,8 +43,7 @@ func (m MatchStart) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnMatchStart(phase plugin.Phase, listen func(*plugin.Tx, MatchStart) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoMatchStart, phase, func(tx *plugin.Tx) error {
-		var m MatchStart
-		return listen(tx, m)
+		return listen(tx, MatchStart{})
 	}, options)
 }
 
@@ -83,10 +82,9 @@ func (m SeatReset) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnSeatReset(phase plugin.Phase, listen func(*plugin.Tx, SeatReset) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoSeatReset, phase, func(tx *plugin.Tx) error {
-		var m SeatReset
 		at := tx.Cursor()
-		m.Seat = abi.Load16((*[3]byte)(abi.Advance(at, 3))[:])
-		return listen(tx, m)
+		f0 := abi.Load16((*[3]byte)(abi.Advance(at, 3))[:])
+		return listen(tx, SeatReset{f0})
 	}, options)
 }
 
@@ -137,16 +135,15 @@ func (m Kill) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnKill(phase plugin.Phase, listen func(*plugin.Tx, Kill) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoKill, phase, func(tx *plugin.Tx) error {
-		var m Kill
 		at := tx.Cursor()
-		m.Killer = abi.Load16((*[3]byte)(abi.Advance(at, 3))[:])
-		m.Victim = abi.Load16((*[3]byte)(abi.Advance(at, 6))[:])
-		m.Weapon = tx.Keeper().StringAt(abi.Advance(at, 9))
-		at = abi.Advance(at, 14+len(m.Weapon))
-		m.By = tx.Keeper().StringAt(abi.Advance(at, 0))
-		at = abi.Advance(at, 5+len(m.By))
-		m.Of = tx.Keeper().StringAt(abi.Advance(at, 0))
-		return listen(tx, m)
+		f0 := abi.Load16((*[3]byte)(abi.Advance(at, 3))[:])
+		f1 := abi.Load16((*[3]byte)(abi.Advance(at, 6))[:])
+		f2 := tx.Keeper().StringAt(abi.Advance(at, 9))
+		at = abi.Advance(at, 14+len(f2))
+		f3 := tx.Keeper().StringAt(abi.Advance(at, 0))
+		at = abi.Advance(at, 5+len(f3))
+		f4 := tx.Keeper().StringAt(abi.Advance(at, 0))
+		return listen(tx, Kill{f0, f1, f2, f3, f4})
 	}, options)
 }
 
@@ -194,10 +191,9 @@ func (m Ask) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnAsk(phase plugin.Phase, listen func(*plugin.Tx, Ask) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoAsk, phase, func(tx *plugin.Tx) error {
-		var m Ask
 		at := tx.Cursor()
-		m.Seat = abi.Load16((*[3]byte)(abi.Advance(at, 3))[:])
-		return listen(tx, m)
+		f0 := abi.Load16((*[3]byte)(abi.Advance(at, 3))[:])
+		return listen(tx, Ask{f0})
 	}, options)
 }
 
@@ -239,11 +235,10 @@ func (m Score) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnScore(phase plugin.Phase, listen func(*plugin.Tx, Score) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoScore, phase, func(tx *plugin.Tx) error {
-		var m Score
 		at := tx.Cursor()
-		m.Seat = abi.Load16((*[3]byte)(abi.Advance(at, 3))[:])
-		m.Score = int32(abi.Load32((*[5]byte)(abi.Advance(at, 6))[:]))
-		return listen(tx, m)
+		f0 := abi.Load16((*[3]byte)(abi.Advance(at, 3))[:])
+		f1 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 6))[:]))
+		return listen(tx, Score{f0, f1})
 	}, options)
 }
 
@@ -256,23 +251,25 @@ func (o Seat) Ref() abi.Ref { return o.object.Ref() }
 
 // Number returns the field number.
 func (o Seat) Number() (v uint16) {
-	abi.Inline(func() { v = abi.Load16((*[36]byte)(o.object.Bytes())[33:]) })
+	abi.Inline(func() { v = abi.Load16((*[36]byte)(o.object.Cursor())[33:]) })
 	return v
 }
 
 // Score returns the field score.
 func (o Seat) Score() (v int32) {
-	abi.Inline(func() { v = int32(abi.Load32((*[41]byte)(o.object.Bytes())[36:])) })
+	abi.Inline(func() { v = int32(abi.Load32((*[41]byte)(o.object.Cursor())[36:])) })
 	return v
 }
 
 // SetScore changes the field score.
 func (o Seat) SetScore(v int32) {
 	abi.Inline(func() {
-		b := (*[41]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.Store32(b[36:], uint32(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.Store32((*[41]byte)(at)[36:], uint32(v))
 	})
 }
 
@@ -328,7 +325,7 @@ func NewSeat(tx *plugin.Tx, key uint16) (o Seat) {
 func FindSeat(tx *plugin.Tx, key uint16) (o Seat, ok bool) {
 	abi.Inline(func() {
 		o.object = tx.Offer()
-		if !tx.Offers(0xcf96ff46adce1795) || abi.Load16((*[36]byte)(o.object.Bytes())[33:]) != key {
+		if !tx.Offers(0xcf96ff46adce1795) || abi.Load16((*[36]byte)(o.object.Cursor())[33:]) != key {
 			o.object, ok = tx.EndQuery(abi.Append16(tx.BeginQuery(abi.OpFind, 0xad46ff96, ""), abi.Uint16, key))
 		} else {
 			ok = true
@@ -341,7 +338,7 @@ func FindSeat(tx *plugin.Tx, key uint16) (o Seat, ok bool) {
 func EnsureSeat(tx *plugin.Tx, key uint16) (o Seat) {
 	abi.Inline(func() {
 		o.object = tx.Offer()
-		if !tx.Offers(0xcf96ff46adce1795) || abi.Load16((*[36]byte)(o.object.Bytes())[33:]) != key {
+		if !tx.Offers(0xcf96ff46adce1795) || abi.Load16((*[36]byte)(o.object.Cursor())[33:]) != key {
 			o.object, _ = tx.EndQuery(abi.Append16(tx.BeginQuery(abi.OpEnsure, 0xad46ff96, ""), abi.Uint16, key))
 		}
 	})

@@ -31,19 +31,6 @@ func (st *step) holds(n uint64) bool { return n-st.low <= st.span }
 
 func (st *step) holdsFloat32(b []byte) bool { return st.holds(rank32(binary.BigEndian.Uint32(b))) }
 
-// holdsBits takes a canonical number's bits at the top of n, above unused others.
-func (st *step) holdsBits(n uint64, unused uint) bool {
-	switch {
-	case st.signed:
-		n = uint64(int64(n) >> unused)
-	case st.action == takeInteger:
-		n >>= unused
-	default:
-		n = rank(n)
-	}
-	return st.holds(n)
-}
-
 // rank maps a float's bits, at the top of n, to an integer of the same order.
 // NaNs rank beyond the infinities.
 func rank(n uint64) uint64 { return n ^ (uint64(int64(n)>>63) | 1<<63) }

@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"encoding/binary"
 	"math"
 	"unicode/utf8"
 
@@ -13,23 +12,6 @@ import (
 // overlap dst's capacity. After an error dst has its old length.
 func (s *Shape) Validate(dst, src []byte) ([]byte, error) {
 	if s.flat {
-		// A plugin's write to a field is most often a number that needs only copying.
-		if st := &s.steps[0]; len(src) > 0 && src[0] == st.format {
-			switch room := dst[len(dst):cap(dst)]; {
-			case len(src) == 9 && st.size == 9 && len(room) >= 9 && st.holdsBits(binary.BigEndian.Uint64(src[1:]), 0):
-				*(*[9]byte)(room) = [9]byte(src)
-				return dst[:len(dst)+9], nil
-			case len(src) == 5 && st.size == 5 && len(room) >= 5 && st.holdsBits(uint64(binary.BigEndian.Uint32(src[1:]))<<32, 32):
-				*(*[5]byte)(room) = [5]byte(src)
-				return dst[:len(dst)+5], nil
-			case len(src) == 3 && st.size == 3 && st.holdsBits(uint64(binary.BigEndian.Uint16(src[1:]))<<48, 48) && len(room) >= 3:
-				*(*[3]byte)(room) = [3]byte(src)
-				return dst[:len(dst)+3], nil
-			case len(src) == 2 && st.size == 2 && len(room) >= 2 && st.holdsBits(uint64(src[1])<<56, 56):
-				*(*[2]byte)(room) = [2]byte(src)
-				return dst[:len(dst)+2], nil
-			}
-		}
 		if stepsLeft, outLeft, inLeft := takeUsual(s.steps, dst[len(dst):cap(dst)], src); stepsLeft+inLeft == 0 {
 			return dst[:cap(dst)-outLeft], nil
 		}

@@ -555,20 +555,19 @@ func (m Unlocked) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnUnlocked(phase plugin.Phase, listen func(*plugin.Tx, Unlocked) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoUnlocked, phase, func(tx *plugin.Tx) error {
-		var m Unlocked
 		at := tx.Cursor()
-		m.Account = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Account))
-		m.Achievement = tx.Keeper().StringAt(abi.Advance(at, 0))
-		at = abi.Advance(at, 5+len(m.Achievement))
-		m.Title = tx.Keeper().StringAt(abi.Advance(at, 0))
-		at = abi.Advance(at, 5+len(m.Title))
-		m.Tier = abi.Load8((*[2]byte)(abi.Advance(at, 0))[:])
-		m.Tiers = abi.Load8((*[2]byte)(abi.Advance(at, 2))[:])
-		m.Points = abi.Load32((*[5]byte)(abi.Advance(at, 4))[:])
-		m.Total = abi.Load64((*[9]byte)(abi.Advance(at, 9))[:])
-		m.Period = tx.Keeper().StringAt(abi.Advance(at, 18))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 0))
+		at = abi.Advance(at, 5+len(f1))
+		f2 := tx.Keeper().StringAt(abi.Advance(at, 0))
+		at = abi.Advance(at, 5+len(f2))
+		f3 := abi.Load8((*[2]byte)(abi.Advance(at, 0))[:])
+		f4 := abi.Load8((*[2]byte)(abi.Advance(at, 2))[:])
+		f5 := abi.Load32((*[5]byte)(abi.Advance(at, 4))[:])
+		f6 := abi.Load64((*[9]byte)(abi.Advance(at, 9))[:])
+		f7 := tx.Keeper().StringAt(abi.Advance(at, 18))
+		return listen(tx, Unlocked{f0, f1, f2, f3, f4, f5, f6, f7})
 	}, options)
 }
 
@@ -681,10 +680,9 @@ func (m List) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnList(phase plugin.Phase, listen func(*plugin.Tx, List) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoList, phase, func(tx *plugin.Tx) error {
-		var m List
 		at := tx.Cursor()
-		m.After = tx.Keeper().StringAt(abi.Advance(at, 3))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		return listen(tx, List{f0})
 	}, options)
 }
 
@@ -844,180 +842,202 @@ func (o Progress) Ref() abi.Ref { return o.object.Ref() }
 // Period returns the field period.
 // The day on which the period began, counted from year 1.
 func (o Progress) Period() (v int32) {
-	abi.Inline(func() { v = int32(abi.Load32((*[38]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int32(abi.Load32((*[38]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetPeriod changes the field period.
 func (o Progress) SetPeriod(v int32) {
 	abi.Inline(func() {
-		b := (*[38]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store32(b[33:], uint32(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store32((*[38]byte)(at)[33:], uint32(v))
 	})
 }
 
 // Measure returns the field measure.
 // A hash of what tally measures.
 func (o Progress) Measure() (v uint64) {
-	abi.Inline(func() { v = abi.Load64((*[47]byte)(o.object.Bytes())[38:]) })
+	abi.Inline(func() { v = abi.Load64((*[47]byte)(o.object.Cursor())[38:]) })
 	return v
 }
 
 // SetMeasure changes the field measure.
 func (o Progress) SetMeasure(v uint64) {
 	abi.Inline(func() {
-		b := (*[47]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.Store64(b[38:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.Store64((*[47]byte)(at)[38:], v)
 	})
 }
 
 // Match returns the field match.
 func (o Progress) Match() (v uint64) {
-	abi.Inline(func() { v = abi.Load64((*[56]byte)(o.object.Bytes())[47:]) })
+	abi.Inline(func() { v = abi.Load64((*[56]byte)(o.object.Cursor())[47:]) })
 	return v
 }
 
 // SetMatch changes the field match.
 func (o Progress) SetMatch(v uint64) {
 	abi.Inline(func() {
-		b := (*[56]byte)(o.object.Bytes())
-		b[24] |= 4
-		abi.Store64(b[47:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 2)
+		abi.Store64((*[56]byte)(at)[47:], v)
 	})
 }
 
 // Started returns the field started.
 func (o Progress) Started() (v bool) {
-	abi.Inline(func() { v = (*[57]byte)(o.object.Bytes())[56:][0] == abi.True })
+	abi.Inline(func() { v = (*[57]byte)(o.object.Cursor())[56:][0] == abi.True })
 	return v
 }
 
 // SetStarted changes the field started.
 func (o Progress) SetStarted(v bool) {
 	abi.Inline(func() {
-		b := (*[57]byte)(o.object.Bytes())
-		b[24] |= 8
-		b[56:][0] = abi.BoolByte(v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 3)
+		(*[57]byte)(at)[56:][0] = abi.BoolByte(v)
 	})
 }
 
 // Tally returns the field tally.
 func (o Progress) Tally() (v float64) {
-	abi.Inline(func() { v = abi.LoadFloat64((*[66]byte)(o.object.Bytes())[57:]) })
+	abi.Inline(func() { v = abi.LoadFloat64((*[66]byte)(o.object.Cursor())[57:]) })
 	return v
 }
 
 // SetTally changes the field tally.
 func (o Progress) SetTally(v float64) {
 	abi.Inline(func() {
-		b := (*[66]byte)(o.object.Bytes())
-		b[24] |= 16
-		abi.StoreFloat64(b[57:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 4)
+		abi.StoreFloat64((*[66]byte)(at)[57:], v)
 	})
 }
 
 // Completed returns the field completed.
 // The last day on which every tier was reached, or 0.
 func (o Progress) Completed() (v int32) {
-	abi.Inline(func() { v = int32(abi.Load32((*[71]byte)(o.object.Bytes())[66:])) })
+	abi.Inline(func() { v = int32(abi.Load32((*[71]byte)(o.object.Cursor())[66:])) })
 	return v
 }
 
 // SetCompleted changes the field completed.
 func (o Progress) SetCompleted(v int32) {
 	abi.Inline(func() {
-		b := (*[71]byte)(o.object.Bytes())
-		b[24] |= 32
-		abi.Store32(b[66:], uint32(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 5)
+		abi.Store32((*[71]byte)(at)[66:], uint32(v))
 	})
 }
 
 // Value returns the field value.
 func (o Progress) Value() (v float64) {
-	abi.Inline(func() { v = abi.LoadFloat64((*[80]byte)(o.object.Bytes())[71:]) })
+	abi.Inline(func() { v = abi.LoadFloat64((*[80]byte)(o.object.Cursor())[71:]) })
 	return v
 }
 
 // SetValue changes the field value.
 func (o Progress) SetValue(v float64) {
 	abi.Inline(func() {
-		b := (*[80]byte)(o.object.Bytes())
-		b[24] |= 64
-		abi.StoreFloat64(b[71:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 6)
+		abi.StoreFloat64((*[80]byte)(at)[71:], v)
 	})
 }
 
 // Goal returns the field goal.
 func (o Progress) Goal() (v float64) {
-	abi.Inline(func() { v = abi.LoadFloat64((*[89]byte)(o.object.Bytes())[80:]) })
+	abi.Inline(func() { v = abi.LoadFloat64((*[89]byte)(o.object.Cursor())[80:]) })
 	return v
 }
 
 // SetGoal changes the field goal.
 func (o Progress) SetGoal(v float64) {
 	abi.Inline(func() {
-		b := (*[89]byte)(o.object.Bytes())
-		b[24] |= 128
-		abi.StoreFloat64(b[80:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 7)
+		abi.StoreFloat64((*[89]byte)(at)[80:], v)
 	})
 }
 
 // Tier returns the field tier.
 func (o Progress) Tier() (v uint8) {
-	abi.Inline(func() { v = abi.Load8((*[91]byte)(o.object.Bytes())[89:]) })
+	abi.Inline(func() { v = abi.Load8((*[91]byte)(o.object.Cursor())[89:]) })
 	return v
 }
 
 // SetTier changes the field tier.
 func (o Progress) SetTier(v uint8) {
 	abi.Inline(func() {
-		b := (*[91]byte)(o.object.Bytes())
-		b[23] |= 1
-		abi.Store8(b[89:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 8)
+		abi.Store8((*[91]byte)(at)[89:], v)
 	})
 }
 
 // Tiers returns the field tiers.
 func (o Progress) Tiers() (v uint8) {
-	abi.Inline(func() { v = abi.Load8((*[93]byte)(o.object.Bytes())[91:]) })
+	abi.Inline(func() { v = abi.Load8((*[93]byte)(o.object.Cursor())[91:]) })
 	return v
 }
 
 // SetTiers changes the field tiers.
 func (o Progress) SetTiers(v uint8) {
 	abi.Inline(func() {
-		b := (*[93]byte)(o.object.Bytes())
-		b[23] |= 2
-		abi.Store8(b[91:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 9)
+		abi.Store8((*[93]byte)(at)[91:], v)
 	})
 }
 
 // Ends returns the field ends.
 // When the period ends, in Unix seconds, or 0.
 func (o Progress) Ends() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[102]byte)(o.object.Bytes())[93:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[102]byte)(o.object.Cursor())[93:])) })
 	return v
 }
 
 // SetEnds changes the field ends.
 func (o Progress) SetEnds(v int64) {
 	abi.Inline(func() {
-		b := (*[102]byte)(o.object.Bytes())
-		b[23] |= 4
-		abi.Store64(b[93:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 10)
+		abi.Store64((*[102]byte)(at)[93:], uint64(v))
 	})
 }
 
@@ -1258,49 +1278,55 @@ func (o Score) Ref() abi.Ref { return o.object.Ref() }
 // Edition returns the field edition.
 // A hash of the rules that the account was last held against.
 func (o Score) Edition() (v uint64) {
-	abi.Inline(func() { v = abi.Load64((*[42]byte)(o.object.Bytes())[33:]) })
+	abi.Inline(func() { v = abi.Load64((*[42]byte)(o.object.Cursor())[33:]) })
 	return v
 }
 
 // SetEdition changes the field edition.
 func (o Score) SetEdition(v uint64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], v)
 	})
 }
 
 // Points returns the field points.
 func (o Score) Points() (v uint64) {
-	abi.Inline(func() { v = abi.Load64((*[51]byte)(o.object.Bytes())[42:]) })
+	abi.Inline(func() { v = abi.Load64((*[51]byte)(o.object.Cursor())[42:]) })
 	return v
 }
 
 // SetPoints changes the field points.
 func (o Score) SetPoints(v uint64) {
 	abi.Inline(func() {
-		b := (*[51]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.Store64(b[42:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.Store64((*[51]byte)(at)[42:], v)
 	})
 }
 
 // Unlocks returns the field unlocks.
 func (o Score) Unlocks() (v uint64) {
-	abi.Inline(func() { v = abi.Load64((*[60]byte)(o.object.Bytes())[51:]) })
+	abi.Inline(func() { v = abi.Load64((*[60]byte)(o.object.Cursor())[51:]) })
 	return v
 }
 
 // SetUnlocks changes the field unlocks.
 func (o Score) SetUnlocks(v uint64) {
 	abi.Inline(func() {
-		b := (*[60]byte)(o.object.Bytes())
-		b[24] |= 4
-		abi.Store64(b[51:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 2)
+		abi.Store64((*[60]byte)(at)[51:], v)
 	})
 }
 
@@ -1413,17 +1439,19 @@ func (o Won) Ref() abi.Ref { return o.object.Ref() }
 
 // Number returns the field number.
 func (o Won) Number() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetNumber changes the field number.
 func (o Won) SetNumber(v int64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], uint64(v))
 	})
 }
 
@@ -1567,17 +1595,19 @@ func (o Judge) Ref() abi.Ref { return o.object.Ref() }
 
 // Wins returns the field wins.
 func (o Judge) Wins() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetWins changes the field wins.
 func (o Judge) SetWins(v int64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], uint64(v))
 	})
 }
 

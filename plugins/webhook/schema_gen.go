@@ -169,8 +169,7 @@ func (m Status) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnStatus(phase plugin.Phase, listen func(*plugin.Tx, Status) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoStatus, phase, func(tx *plugin.Tx) error {
-		var m Status
-		return listen(tx, m)
+		return listen(tx, Status{})
 	}, options)
 }
 
@@ -318,10 +317,9 @@ func (m Forget) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnForget(phase plugin.Phase, listen func(*plugin.Tx, Forget) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoForget, phase, func(tx *plugin.Tx) error {
-		var m Forget
 		at := tx.Cursor()
-		m.Account = tx.Keeper().StringAt(abi.Advance(at, 3))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		return listen(tx, Forget{f0})
 	}, options)
 }
 
@@ -359,8 +357,7 @@ func (m Pump) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnPump(phase plugin.Phase, listen func(*plugin.Tx, Pump) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoPump, phase, func(tx *plugin.Tx) error {
-		var m Pump
-		return listen(tx, m)
+		return listen(tx, Pump{})
 	}, options)
 }
 
@@ -373,81 +370,91 @@ func (o Queue) Ref() abi.Ref { return o.object.Ref() }
 
 // Number returns the field number.
 func (o Queue) Number() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetNumber changes the field number.
 func (o Queue) SetNumber(v int64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], uint64(v))
 	})
 }
 
 // Queued returns the field queued.
 func (o Queue) Queued() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Bytes())[42:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Cursor())[42:])) })
 	return v
 }
 
 // SetQueued changes the field queued.
 func (o Queue) SetQueued(v int64) {
 	abi.Inline(func() {
-		b := (*[51]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.Store64(b[42:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.Store64((*[51]byte)(at)[42:], uint64(v))
 	})
 }
 
 // Bytes returns the field bytes.
 func (o Queue) Bytes() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[60]byte)(o.object.Bytes())[51:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[60]byte)(o.object.Cursor())[51:])) })
 	return v
 }
 
 // SetBytes changes the field bytes.
 func (o Queue) SetBytes(v int64) {
 	abi.Inline(func() {
-		b := (*[60]byte)(o.object.Bytes())
-		b[24] |= 4
-		abi.Store64(b[51:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 2)
+		abi.Store64((*[60]byte)(at)[51:], uint64(v))
 	})
 }
 
 // Delivered returns the field delivered.
 func (o Queue) Delivered() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[69]byte)(o.object.Bytes())[60:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[69]byte)(o.object.Cursor())[60:])) })
 	return v
 }
 
 // SetDelivered changes the field delivered.
 func (o Queue) SetDelivered(v int64) {
 	abi.Inline(func() {
-		b := (*[69]byte)(o.object.Bytes())
-		b[24] |= 8
-		abi.Store64(b[60:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 3)
+		abi.Store64((*[69]byte)(at)[60:], uint64(v))
 	})
 }
 
 // Dropped returns the field dropped.
 func (o Queue) Dropped() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[78]byte)(o.object.Bytes())[69:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[78]byte)(o.object.Cursor())[69:])) })
 	return v
 }
 
 // SetDropped changes the field dropped.
 func (o Queue) SetDropped(v int64) {
 	abi.Inline(func() {
-		b := (*[78]byte)(o.object.Bytes())
-		b[24] |= 16
-		abi.Store64(b[69:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 4)
+		abi.Store64((*[78]byte)(at)[69:], uint64(v))
 	})
 }
 
@@ -603,50 +610,56 @@ func (o Delivery) Ref() abi.Ref { return o.object.Ref() }
 // Turn returns the field turn.
 // The queue's number, and below it the time of the next try.
 func (o Delivery) Turn() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetTurn changes the field turn.
 func (o Delivery) SetTurn(v int64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], uint64(v))
 	})
 }
 
 // Created returns the field created.
 // In Unix milliseconds.
 func (o Delivery) Created() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Bytes())[42:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Cursor())[42:])) })
 	return v
 }
 
 // SetCreated changes the field created.
 func (o Delivery) SetCreated(v int64) {
 	abi.Inline(func() {
-		b := (*[51]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.Store64(b[42:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.Store64((*[51]byte)(at)[42:], uint64(v))
 	})
 }
 
 // Tries returns the field tries.
 func (o Delivery) Tries() (v uint32) {
-	abi.Inline(func() { v = abi.Load32((*[56]byte)(o.object.Bytes())[51:]) })
+	abi.Inline(func() { v = abi.Load32((*[56]byte)(o.object.Cursor())[51:]) })
 	return v
 }
 
 // SetTries changes the field tries.
 func (o Delivery) SetTries(v uint32) {
 	abi.Inline(func() {
-		b := (*[56]byte)(o.object.Bytes())
-		b[24] |= 4
-		abi.Store32(b[51:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 2)
+		abi.Store32((*[56]byte)(at)[51:], v)
 	})
 }
 

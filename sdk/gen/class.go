@@ -69,7 +69,7 @@ func (f *goFile) getter(class string, index int, field *registry.Field) {
 	if s, ok := scalarOf(field.Shape); ok {
 		bytes := fmt.Sprintf("o.object.Field(%d)", index)
 		if field.InPlace(index) {
-			bytes = span("o.object.Bytes()", field)
+			bytes = span("o.object.Cursor()", field)
 		}
 		f.line("func (o %s) %s() (v %s) {\nabi.Inline(func() { v = %s })\nreturn v\n}\n", class, name, s.goType, fmt.Sprintf(s.load, bytes))
 		return
@@ -85,10 +85,8 @@ func (f *goFile) setter(class string, index int, field *registry.Field) {
 	f.declare(class+"."+name, field.Line)
 	f.line("// %s changes the field %s.\nfunc (o %s) %[1]s(v %[4]s) {", name, field.Name, class, goType(field.Shape))
 	if s, ok := scalarOf(field.Shape); ok && field.InPlace(index) {
-		start := abi.ObjectHeadSize + field.Offset
-		f.line("abi.Inline(func() {\nb := (*[%d]byte)(o.object.Bytes())", start+field.Shape.Size)
-		f.line("b[%d] |= %d", abi.ObjectChanged+8-index/8, 1<<(index%8))
-		f.line(s.store+"\no.object.Edit()\n})\n}\n", fmt.Sprintf("b[%d:]", start), "v")
+		f.line("abi.Inline(func() {\nat := o.object.Cursor()\nif o.object.NeedsEdit() {\no.object.Edit()\n}\nabi.Mark(at, %d)", index)
+		f.line(s.store+"\n})\n}\n", span("at", field), "v")
 		return
 	}
 	f.line("b := o.object.Buffer()")
@@ -148,7 +146,7 @@ func keyDiffers(typ *registry.Type) string {
 	}
 	field := typ.Body.Fields[typ.Key]
 	if s, ok := scalarOf(field.Shape); ok && field.InPlace(typ.Key) {
-		return " || " + fmt.Sprintf(s.load, span("o.object.Bytes()", field)) + " != key"
+		return " || " + fmt.Sprintf(s.load, span("o.object.Cursor()", field)) + " != key"
 	}
 	if kind := field.Shape.Kind; (kind == registry.KindString || kind == registry.KindAccount) && field.Offset >= 0 {
 		return fmt.Sprintf(" || !abi.HasString(o.object.Bytes()[%d:], key)", abi.ObjectHeadSize+field.Offset)

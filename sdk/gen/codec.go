@@ -166,29 +166,31 @@ func (f *goFile) loadFields(fields []*registry.Field) {
 	endRun()
 }
 
-// loadFromInbox writes statements that read a listener's message into m. One of
-// scalars and strings alone is read in line, through a cursor.
-func (f *goFile) loadFromInbox(fields []*registry.Field) {
-	var statements []string
+// loadFromInbox writes statements that read a listener's message, and returns the
+// expression for it. One of scalars and strings alone is read in line, through a cursor.
+func (f *goFile) loadFromInbox(name string, fields []*registry.Field) string {
+	var statements, values []string
 	offset := abi.StructHeadSize
-	for _, field := range fields {
-		target, kind := "m."+fieldName(field, methods), field.Shape.Kind
+	for i, field := range fields {
+		target, kind := fmt.Sprint("f", i), field.Shape.Kind
 		switch s, isScalar := scalarOf(field.Shape); {
 		case field.Retired || !isScalar && kind != registry.KindString && kind != registry.KindAccount:
-			f.line("m.LoadMsgpack(tx.Message(), tx.Keeper())")
-			return
+			f.line("var m %s\nm.LoadMsgpack(tx.Message(), tx.Keeper())", name)
+			return "m"
 		case isScalar:
-			statements = append(statements, target+" = "+fmt.Sprintf(s.load, fmt.Sprintf("(*[%d]byte)(abi.Advance(at, %d))[:]", field.Shape.Size, offset)))
+			statements = append(statements, target+" := "+fmt.Sprintf(s.load, fmt.Sprintf("(*[%d]byte)(abi.Advance(at, %d))[:]", field.Shape.Size, offset)))
 			offset += field.Shape.Size
 		default:
-			statements = append(statements, fmt.Sprintf("%s = tx.Keeper().StringAt(abi.Advance(at, %d))", target, offset))
-			if field != fields[len(fields)-1] {
+			statements = append(statements, fmt.Sprintf("%s := tx.Keeper().StringAt(abi.Advance(at, %d))", target, offset))
+			if i < len(fields)-1 {
 				statements = append(statements, fmt.Sprintf("at = abi.Advance(at, %d+len(%s))", offset+abi.LengthHeadSize, target))
 			}
 			offset = 0
 		}
+		values = append(values, target)
 	}
 	if len(statements) > 0 {
 		f.line("at := tx.Cursor()\n%s", strings.Join(statements, "\n"))
 	}
+	return name + "{" + strings.Join(values, ", ") + "}"
 }

@@ -72,9 +72,7 @@ func (f *goFile) message(typ *registry.Type) {
 	f.line("//\n//go:noinline")
 	f.line("func On%s(phase %sPhase, listen func(*%[2]sTx, %[1]s) error, options ...%[2]sOption) %[2]sListener {", name, f.sdk)
 	f.line("return %sRegister(&%s, phase, func(tx *%[1]sTx) error {", f.sdk, info)
-	f.line("var m %s", name)
-	f.loadFromInbox(typ.Body.Fields)
-	f.line("return listen(tx, m)\n}, options)\n}\n")
+	f.line("return listen(tx, %s)\n}, options)\n}\n", f.loadFromInbox(name, typ.Body.Fields))
 	for _, field := range typ.Body.Fields {
 		if field.Shape.Kind == registry.KindAccount && !field.Retired && f.sdk != "" {
 			at := f.declare(name+"At"+exported(field.Name), field.Line)

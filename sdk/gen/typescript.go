@@ -141,13 +141,17 @@ func tsType(s *registry.Shape) string {
 // fitsNumber reports whether JavaScript holds every value of a 64-bit integer exactly.
 func fitsNumber(s *registry.Shape) bool {
 	const inexact = 1 << 53
-	format, nearestZero := s.Default()[0], abi.Load64(s.Default())
+	nearestZero := abi.Load64(s.Default())
+	holds := func(n uint64) bool {
+		_, err := s.Validate(nil, abi.Append64(nil, s.Default()[0], n))
+		return err == nil
+	}
 	if s.Kind == registry.KindInt64 {
-		if n := int64(nearestZero); n <= -inexact || s.HoldsNumber(format, 1<<64-inexact) {
+		if n := int64(nearestZero); n <= -inexact || holds(1<<64 - inexact) {
 			return false
 		} else if n < 0 {
 			nearestZero = 0
 		}
 	}
-	return nearestZero < inexact && !s.HoldsNumber(format, inexact)
+	return nearestZero < inexact && !holds(inexact)
 }

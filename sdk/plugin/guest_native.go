@@ -27,6 +27,10 @@ func (l *link) exchange(request, answer []byte) int {
 	return len(l.last)
 }
 
+func (tx *Tx) self() *Tx { return tx }
+
+func (r *record) owner() *Tx { return r.tx }
+
 type nativeGuest struct {
 	plugin *Plugin
 	tx     Tx

@@ -30,6 +30,12 @@ func (link) exchange(request, answer []byte) int {
 	return int(exchange(unsafe.SliceData(request), uint32(len(request)), unsafe.SliceData(answer), uint32(len(answer))))
 }
 
+// With one transaction these are a constant address, which needs no checks.
+
+func (*Tx) self() *Tx { return &current }
+
+func (*record) owner() *Tx { return &current }
+
 func span(b []byte) uint64 {
 	return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(b))))<<32 | uint64(len(b))
 }
@@ -59,15 +65,21 @@ func reserve(size uint32) *byte {
 }
 
 //go:wasmexport thwonk_handle
-func handle(listener, offerLen, messageLen uint32) (effects uint64) {
-	defer func() {
-		if current.running {
-			effects = span(current.recovered(recover()))
-		}
-	}()
+func handle(listener, offerLen, messageLen uint32) uint64 {
+	defer reportPanic()
 	current.begin(int(offerLen), int(offerLen+messageLen))
 	if err := program.functions[listener](&current); !current.endPlainly(err) {
 		return span(current.end(err))
 	}
-	return uint64(uintptr(unsafe.Pointer(current.offerStart)))<<32 | uint64(offerLen)
+	return uint64(uintptr(current.offerStart))<<32 | uint64(offerLen)
+}
+
+// reportPanic is no closure, which would cost every call more. So it cannot set
+// the result, and hands the host its outcome by an exchange.
+//
+//go:nosplit
+func reportPanic() {
+	if current.running {
+		current.link.exchange(current.recovered(recover()), nil)
+	}
 }

@@ -6,11 +6,13 @@ import (
 	"github.com/thwonk-host/thwonk/abi"
 )
 
-var errStale = errors.New("an object was used after the listener that got it returned: keep its Ref or its key instead")
+var errStale any = errors.New("an object was used although it was not found, or after the listener that got it returned: keep its Ref or its key instead")
 
 // Object is what a generated class wraps. Its methods are for generated code.
 type Object struct {
 	record *record
+	// start is that of the record's bytes, which spares each access a load.
+	start  abi.Cursor
 	serial uint64
 }
 
@@ -20,8 +22,6 @@ type record struct {
 	// bytes is the object as the host gave it, with its fields changed in
 	// place. Other bytes may follow it.
 	bytes []byte
-	// linked says that flush will look for such changes.
-	linked bool
 	number int32
 	// fields is filled in when a field with no fixed offset is first needed.
 	fields [][]byte
@@ -44,23 +44,34 @@ type write struct {
 	field  int
 }
 
-// Bytes returns the object in the ABI's form, for fields at a fixed offset.
-func (o Object) Bytes() []byte {
-	if o.serial != o.record.tx.serial {
+func (r *record) object() Object { return Object{r, abi.CursorAt(r.bytes, 0), r.owner().serial} }
+
+// Cursor returns the start of the object in the ABI's form, for fields at a fixed offset.
+func (o Object) Cursor() abi.Cursor {
+	if o.serial != o.record.owner().serial {
 		panic(errStale)
 	}
+	return o.start
+}
+
+// Bytes returns the object in the ABI's form.
+func (o Object) Bytes() []byte {
+	o.Cursor()
 	return o.record.bytes
 }
 
-// Edit must come with each change in place.
-func (o Object) Edit() {
-	if !o.record.linked {
-		o.record.link()
-	}
+// NeedsEdit says that Edit must come before a change in place.
+func (o Object) NeedsEdit() bool {
+	return !abi.Changed(o.start) && o.start != o.record.owner().offerStart
 }
 
+// Edit has the next flush look for changes in place.
+//
 //go:noinline
-func (r *record) link() { r.linked, r.tx.dirty = true, append(r.tx.dirty, r.number) }
+func (o Object) Edit() {
+	tx := o.record.owner()
+	tx.dirty = append(tx.dirty, o.record.number)
+}
 
 // Field returns the bytes of any field.
 func (o Object) Field(field int) []byte {
@@ -98,7 +109,7 @@ func (o Object) Set(field int, value []byte) {
 func (o Object) Keeper() *abi.Keeper { return &o.record.tx.keeper }
 
 // Ref returns the object's ID.
-func (o Object) Ref() Ref { return Ref(abi.Load64(o.Bytes()[abi.ObjectID:])) }
+func (o Object) Ref() Ref { return Ref(abi.Load64((*[abi.ObjectChanged]byte)(o.Cursor())[abi.ObjectID:])) }
 
 // Destroy destroys the object. Doing so again does nothing.
 func (o Object) Destroy() {

@@ -20,7 +20,7 @@ type objects struct {
 	records
 	// offer is at the start of the inbox, if the message does not start there.
 	offer      record
-	offerStart *[8]byte
+	offerStart abi.Cursor
 
 	// dirty and writes are the changes that the host has not seen.
 	dirty  []int32
@@ -35,13 +35,11 @@ type objects struct {
 
 // flush turns changed fields into effects.
 func (tx *Tx) flush() {
-	if tx.messageAt > 0 && abi.Word((*[8]byte)(tx.inbox[abi.ObjectChanged+1:])) != 0 {
+	if tx.messageAt > 0 && abi.Changed(tx.offerStart) {
 		tx.store(&tx.offer)
 	}
 	for _, number := range tx.dirty {
-		r := tx.record(number)
-		r.linked = false
-		tx.store(r)
+		tx.store(tx.record(number))
 	}
 	for _, w := range tx.writes {
 		w.record.replaced[w.field>>6] = 0
@@ -64,10 +62,13 @@ func (tx *Tx) store(r *record) {
 // first eight bytes, which name its class. It belongs to the room or to the
 // call's account, and if its class has no key it is the first. Generated code
 // calls it.
-func (tx *Tx) Offers(start uint64) bool { return abi.Word(tx.offerStart) == start }
+func (tx *Tx) Offers(start uint64) bool { return abi.Word((*[8]byte)(tx.self().offerStart)) == start }
 
 // Offer returns that object. Generated code calls it.
-func (tx *Tx) Offer() Object { return Object{&tx.offer, tx.serial} }
+func (tx *Tx) Offer() Object {
+	tx = tx.self()
+	return Object{&tx.offer, tx.offerStart, tx.serial}
+}
 
 // withdrawOffer keeps the offer from answering lookups. The host goes by an
 // object's ID and ignores its class.
@@ -96,7 +97,7 @@ func (tx *Tx) EndQuery(b []byte) (object Object, ok bool) {
 	if len(answer) == 0 {
 		return Object{}, false
 	}
-	return Object{tx.adopt(answer, false), tx.serial}, true
+	return tx.adopt(answer, false).object(), true
 }
 
 // EndSearch is EndQuery for a query that may find many.
@@ -104,7 +105,7 @@ func (tx *Tx) EndSearch(b []byte) (found []Object) {
 	tx.out = b
 	for answer := tx.ask(); len(answer) > 0; {
 		size := objectSize(answer)
-		found, answer = append(found, Object{tx.adopt(answer[:size], false), tx.serial}), answer[size:]
+		found, answer = append(found, tx.adopt(answer[:size], false).object()), answer[size:]
 	}
 	return found
 }
@@ -172,7 +173,7 @@ func (tx *Tx) Scan(class abi.TypeID, account string) iter.Seq[Object] {
 			}
 			made += tx.used - before
 			for _, number := range page {
-				if r := tx.record(number); !r.destroyed && !yield(Object{r, tx.serial}) {
+				if r := tx.record(number); !r.destroyed && !yield(r.object()) {
 					return
 				}
 			}

@@ -54,7 +54,7 @@ func (tx *Tx) adopt(object []byte, unseen bool) *record {
 		tx.slabs = append(tx.slabs, slab)
 	}
 	r := tx.record(int32(tx.used))
-	r.bytes, r.fields, r.destroyed, r.linked = object, r.fields[:0], false, false
+	r.bytes, r.fields, r.destroyed = object, r.fields[:0], false
 	tx.used++
 	*tx.classCount(object)++
 	return r

@@ -181,11 +181,10 @@ func (m Tick) PostTo(tx *Tx, route Route) {
 //go:noinline
 func OnTick(phase Phase, listen func(*Tx, Tick) error, options ...Option) Listener {
 	return Register(&typeInfoTick, phase, func(tx *Tx) error {
-		var m Tick
 		at := tx.Cursor()
-		m.Number = abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
-		m.Seconds = abi.LoadFloat32((*[5]byte)(abi.Advance(at, 12))[:])
-		return listen(tx, m)
+		f0 := abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
+		f1 := abi.LoadFloat32((*[5]byte)(abi.Advance(at, 12))[:])
+		return listen(tx, Tick{f0, f1})
 	}, options)
 }
 
@@ -223,10 +222,9 @@ func (m Join) PostTo(tx *Tx, route Route) {
 //go:noinline
 func OnJoin(phase Phase, listen func(*Tx, Join) error, options ...Option) Listener {
 	return Register(&typeInfoJoin, phase, func(tx *Tx) error {
-		var m Join
 		at := tx.Cursor()
-		m.Account = tx.Keeper().StringAt(abi.Advance(at, 3))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		return listen(tx, Join{f0})
 	}, options)
 }
 
@@ -267,12 +265,11 @@ func (m Leave) PostTo(tx *Tx, route Route) {
 //go:noinline
 func OnLeave(phase Phase, listen func(*Tx, Leave) error, options ...Option) Listener {
 	return Register(&typeInfoLeave, phase, func(tx *Tx) error {
-		var m Leave
 		at := tx.Cursor()
-		m.Account = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Account))
-		m.Reason = tx.Keeper().StringAt(abi.Advance(at, 0))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 0))
+		return listen(tx, Leave{f0, f1})
 	}, options)
 }
 
@@ -312,10 +309,9 @@ func (m Load) PostTo(tx *Tx, route Route) {
 //go:noinline
 func OnLoad(phase Phase, listen func(*Tx, Load) error, options ...Option) Listener {
 	return Register(&typeInfoLoad, phase, func(tx *Tx) error {
-		var m Load
 		at := tx.Cursor()
-		m.Reload = (*[1]byte)(abi.Advance(at, 3))[:][0] == abi.True
-		return listen(tx, m)
+		f0 := (*[1]byte)(abi.Advance(at, 3))[:][0] == abi.True
+		return listen(tx, Load{f0})
 	}, options)
 }
 
@@ -350,8 +346,7 @@ func (m Unload) PostTo(tx *Tx, route Route) {
 //go:noinline
 func OnUnload(phase Phase, listen func(*Tx, Unload) error, options ...Option) Listener {
 	return Register(&typeInfoUnload, phase, func(tx *Tx) error {
-		var m Unload
-		return listen(tx, m)
+		return listen(tx, Unload{})
 	}, options)
 }
 
@@ -398,13 +393,12 @@ func (m Refused) PostTo(tx *Tx, route Route) {
 //go:noinline
 func OnRefused(phase Phase, listen func(*Tx, Refused) error, options ...Option) Listener {
 	return Register(&typeInfoRefused, phase, func(tx *Tx) error {
-		var m Refused
 		at := tx.Cursor()
-		m.Type = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Type))
-		m.Reason = Refusal(abi.Load16((*[3]byte)(abi.Advance(at, 0))[:]))
-		m.Text = tx.Keeper().StringAt(abi.Advance(at, 3))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := Refusal(abi.Load16((*[3]byte)(abi.Advance(at, 0))[:]))
+		f2 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		return listen(tx, Refused{f0, f1, f2})
 	}, options)
 }
 
@@ -446,11 +440,10 @@ func (m Delivered) PostTo(tx *Tx, route Route) {
 //go:noinline
 func OnDelivered(phase Phase, listen func(*Tx, Delivered) error, options ...Option) Listener {
 	return Register(&typeInfoDelivered, phase, func(tx *Tx) error {
-		var m Delivered
 		at := tx.Cursor()
-		m.Tag = abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
-		m.Account = tx.Keeper().StringAt(abi.Advance(at, 12))
-		return listen(tx, m)
+		f0 := abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 12))
+		return listen(tx, Delivered{f0, f1})
 	}, options)
 }
 
@@ -497,13 +490,12 @@ func (m Undelivered) PostTo(tx *Tx, route Route) {
 //go:noinline
 func OnUndelivered(phase Phase, listen func(*Tx, Undelivered) error, options ...Option) Listener {
 	return Register(&typeInfoUndelivered, phase, func(tx *Tx) error {
-		var m Undelivered
 		at := tx.Cursor()
-		m.Tag = abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
-		m.Account = tx.Keeper().StringAt(abi.Advance(at, 12))
-		at = abi.Advance(at, 17+len(m.Account))
-		m.Reason = Mishap(abi.Load16((*[3]byte)(abi.Advance(at, 0))[:]))
-		return listen(tx, m)
+		f0 := abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 12))
+		at = abi.Advance(at, 17+len(f1))
+		f2 := Mishap(abi.Load16((*[3]byte)(abi.Advance(at, 0))[:]))
+		return listen(tx, Undelivered{f0, f1, f2})
 	}, options)
 }
 
@@ -764,9 +756,8 @@ func (m Erase) PostTo(tx *Tx, route Route) {
 //go:noinline
 func OnErase(phase Phase, listen func(*Tx, Erase) error, options ...Option) Listener {
 	return Register(&typeInfoErase, phase, func(tx *Tx) error {
-		var m Erase
 		at := tx.Cursor()
-		m.Account = tx.Keeper().StringAt(abi.Advance(at, 3))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		return listen(tx, Erase{f0})
 	}, options)
 }

@@ -88,15 +88,17 @@ func (tx *Tx) reset() (effects []byte) {
 // reserve gives the transaction an inbox of at least that size.
 func (tx *Tx) reserve(size int) {
 	tx.inbox = make([]byte, max(size, abi.ObjectHeadSize))
-	tx.offer = record{tx: tx, bytes: tx.inbox, linked: true, number: offerNumber}
-	tx.offerStart = (*[8]byte)(tx.inbox)
+	tx.offer = record{tx: tx, bytes: tx.inbox, number: offerNumber}
+	tx.offerStart = abi.CursorAt(tx.inbox, 0)
+	// No call has the serial of the zero Object.
+	tx.serial++
 }
 
 // Message returns the message's bytes. Generated code calls it.
 func (tx *Tx) Message() []byte { return tx.inbox[tx.messageAt:tx.envelopeAt] }
 
 // Cursor returns the message's start. Generated code calls it.
-func (tx *Tx) Cursor() abi.Cursor { return abi.CursorAt(tx.inbox, tx.messageAt) }
+func (tx *Tx) Cursor() abi.Cursor { return abi.Advance(tx.self().offerStart, tx.self().messageAt) }
 
 func (tx *Tx) abandon(op abi.Op, text string) {
 	tx.out, tx.dirty, tx.writes = tx.out[:0], tx.dirty[:0], tx.writes[:0]
@@ -135,4 +137,4 @@ func (tx *Tx) operation(op abi.Op, length byte) []byte {
 }
 
 // Keeper returns what keeps decoded strings valid. Generated code calls it.
-func (tx *Tx) Keeper() *abi.Keeper { return &tx.keeper }
+func (tx *Tx) Keeper() *abi.Keeper { return &tx.self().keeper }

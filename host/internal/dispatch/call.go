@@ -152,8 +152,10 @@ func (w *Worker) invoke(l *listener, m *message, account string) result {
 		in.discard()
 		tx.restart, tx.mishap = in.startTime, trapped
 		tx.err = errors.Join(tx.err, err)
-	} else if len(effects) > 0 {
-		tx.finish(effects)
+	} else if tx.err != nil {
+		tx.locateFault(effects)
+	} else if err := tx.apply(effects); err != nil {
+		tx.err = err
 	}
 	if tx.effects > callsPerLap {
 		tx.call.Spent += time.Duration(tx.effects) * effectTime
@@ -198,10 +200,6 @@ func (tx *transaction) prepare() {
 		tx.input = registry.Adapt(tx.input[:0], m.route.typ.Body, l.view, m.data)
 		call.Message = tx.input
 	}
-	call.Offer = call.Offer[:0]
-	if guess := l.habit.guess.Load(); guess != nil {
-		tx.offer(guess)
-	}
 	if m.player != nil && l.at < 0 && m.player.room == room {
 		call.Envelope = m.player.envelope
 	} else {
@@ -212,6 +210,11 @@ func (tx *transaction) prepare() {
 	abi.Store64(head[abi.EnvelopeNow:], uint64(call.Now))
 	abi.Store64(head[abi.EnvelopeSeed:], room.seed+uint64(m.place)+l.salt)
 	abi.Store64(head[abi.EnvelopeTag:], m.tag)
+	// The lookup comes last, so that those stores are done by the time they are copied.
+	call.Offer = call.Offer[:0]
+	if guess := l.habit.guess.Load(); guess != nil {
+		tx.offer(guess)
+	}
 }
 
 // appendTo encodes the envelope, with its numbers left to be filled in.

@@ -117,11 +117,15 @@ func (c *cascade) push() *message {
 // begin starts a cascade and returns its first message for the caller to fill.
 func (w *Worker) begin(room *Room, route *route) *message {
 	c := &w.cascade
-	c.room, c.length, c.arena, c.usage = room, 0, c.arena[:0], usage{}
-	w.tx.objects.World, c.changed = &room.world, c.changed[:0]
+	// One at a time, these need no copies.
+	c.length = 0
+	c.usage = usage{}
+	c.arena = c.arena[:0]
+	c.changed = c.changed[:0]
 	room.seed += seedStep
 	m := c.push()
-	*m = message{route: route}
+	*m = message{}
+	c.room, w.tx.objects.World, m.route = room, &room.world, route
 	return m
 }
 

@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/internal/world"
@@ -27,15 +26,15 @@ type classView struct {
 type place struct {
 	start, end int
 	shape      *registry.Shape
-	// mask is not 0 for a number, and covers it in the word that ends at end.
-	mask uint64
+	// numbers is empty unless the field can be copied as those.
+	numbers []registry.Number
 }
 
 func newPlace(field *registry.Field, direct bool) place {
 	shape := field.Shape
 	p := place{start: abi.ObjectHeadSize + field.Offset, end: abi.ObjectHeadSize + field.Offset + shape.Size, shape: shape}
-	if direct && shape.Kind > registry.KindBool && shape.Kind <= registry.KindFloat64 {
-		p.mask = math.MaxUint64 << (64 - 8*(shape.Size-1))
+	if direct {
+		p.numbers = shape.Numbers(p.start)
 	}
 	return p
 }

@@ -35,17 +35,14 @@ func (tx *transaction) Exchange(request []byte) (answer []byte, ok bool) {
 	tx.answer = tx.answer[:0]
 	if tx.err == nil {
 		tx.err = tx.apply(request)
+	} else {
+		tx.locateFault(request)
 	}
 	return tx.answer, tx.err == nil
 }
 
-// finish takes the effects that a call returned.
-func (tx *transaction) finish(effects []byte) {
-	if tx.err == nil {
-		tx.err = tx.apply(effects)
-		return
-	}
-	// The guest knows the source line of the rule that it broke.
+// locateFault adds the source line of the rule that the call broke, which the guest knows.
+func (tx *transaction) locateFault(effects []byte) {
 	r := abi.Reader{Rest: effects}
 	if r.Array() == 2 && abi.Op(r.Uint()) == abi.OpPanic {
 		tx.err = fmt.Errorf("%w\n%s", tx.err, outcomeText(&r))
@@ -72,27 +69,32 @@ var arity = [256]uint8{
 
 // apply runs a sequence of operations. A query or an outcome must be the last.
 func (tx *transaction) apply(operations []byte) (err error) {
-	for len(operations) > 0 && err == nil {
+	for len(operations) > 0 {
+		var size int
 		switch tx.effects++; {
 		case tx.effects > tx.worker.limits.Effects:
 			return fmt.Errorf("one call made over %d effects: spread the work over several messages, or raise limits.effects", tx.worker.limits.Effects)
 		case tx.result.outcome != passed:
 			return errMalformed
 		case len(operations) > abi.ObjectHeadSize && operations[0] == abi.FixArray|5 && operations[1] == byte(abi.OpStore):
-			operations, err = tx.store(operations)
+			size, err = tx.store(operations)
 		default:
-			operations, err = tx.applyFirst(operations)
+			size, err = tx.applyFirst(operations)
 		}
+		if err != nil || size == len(operations) {
+			return err
+		}
+		operations = operations[size:]
 	}
-	return err
+	return nil
 }
 
-func (tx *transaction) applyFirst(operations []byte) (rest []byte, err error) {
+func (tx *transaction) applyFirst(operations []byte) (size int, err error) {
 	r := abi.Reader{Rest: operations}
 	length, code := r.Array(), r.Uint()
 	op := abi.Op(code)
 	if code > 255 || length == 0 || int(arity[op]) != length {
-		return nil, errMalformed
+		return 0, errMalformed
 	}
 	switch op {
 	case abi.OpWrite:
@@ -142,12 +144,13 @@ func (tx *transaction) applyFirst(operations []byte) (rest []byte, err error) {
 		err = tx.post(op, &r)
 	}
 	if r.Failed || (op >= abi.OpGet && op < abi.OpExpel && err == nil && len(r.Rest) > 0) {
-		return nil, errMalformed
+		return 0, errMalformed
 	}
+	size = len(operations) - len(r.Rest)
 	if t := tx.worker.tape; t != nil && err == nil {
-		t.noteOperation(op, operations[:len(operations)-len(r.Rest)])
+		t.noteOperation(op, operations[:size])
 	}
-	return r.Rest, err
+	return size, err
 }
 
 func (tx *transaction) stage(s staged) error {

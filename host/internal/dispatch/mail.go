@@ -11,9 +11,12 @@ const (
 )
 
 func (w *Worker) deliverMail() {
-	if !w.hasMail.Load() {
-		return
+	if w.hasMail.Load() {
+		w.deliverWaitingMail()
 	}
+}
+
+func (w *Worker) deliverWaitingMail() {
 	w.mu.Lock()
 	accounts := w.mailed
 	w.mailed = nil

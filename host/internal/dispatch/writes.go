@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math/bits"
 
@@ -19,49 +18,51 @@ func (tx *transaction) writable(id uint64) (*world.Object, *classView, error) {
 }
 
 // store takes the changed fields of an object that the guest has edited in
-// place, and returns the operations that follow it.
-func (tx *transaction) store(operations []byte) (rest []byte, err error) {
-	head, rest := (*[abi.ObjectHeadSize]byte)(operations), operations[abi.ObjectHeadSize:]
-	length := uint64(abi.Load32(head[abi.ObjectLength:]))
-	if length > uint64(len(rest)) || head[abi.ObjectID] != abi.Uint64 || head[abi.ObjectChanged] != abi.Uint64 || head[abi.ObjectLength] != abi.Bin32 {
-		return nil, errMalformed
+// place, which operations starts with. It returns that object's length.
+func (tx *transaction) store(operations []byte) (size int, err error) {
+	head := (*[abi.ObjectHeadSize]byte)(operations)
+	length := abi.ObjectHeadSize + uint64(abi.Load32(head[abi.ObjectLength:]))
+	if length > uint64(len(operations)) || head[abi.ObjectID] != abi.Uint64 || head[abi.ObjectChanged] != abi.Uint64 || head[abi.ObjectLength] != abi.Bin32 {
+		return 0, errMalformed
 	}
-	changed := abi.Load64(head[abi.ObjectChanged:])
+	edited, changed := operations[:length:length], abi.Load64(head[abi.ObjectChanged:])
 	if changed == 0 {
-		return rest[length:], nil
+		return len(edited), nil
 	}
 	object, class := tx.offered, tx.offeredClass
 	if id := abi.Load64(head[abi.ObjectID:]); len(tx.call.Offer) == 0 || object.ID != id || object.Dead() {
 		if object, class, err = tx.readable(id); err != nil {
-			return nil, err
+			return 0, err
 		}
 		object.Bytes(class.Layout)
 	}
 	if changed&^class.storable != 0 {
-		return nil, errMalformed
+		return 0, errMalformed
 	}
 	for ; changed != 0; changed &= changed - 1 {
 		index := bits.TrailingZeros64(changed)
 		if !class.owned && class.checkWrite(index) != nil {
-			return nil, class.notOwned()
+			return 0, class.notOwned()
 		}
 		p := &class.places[index]
-		if uint64(p.end) > abi.ObjectHeadSize+length {
-			return nil, errMalformed
+		if p.end > len(edited) {
+			return 0, errMalformed
 		}
-		if p.mask != 0 && p.shape.HoldsNumber(operations[p.start], binary.BigEndian.Uint64(operations[p.end-8:])) {
-			tx.objects.Nudge(object, class.Class, index, p.end-8, binary.LittleEndian.Uint64(operations[p.end-8:]), p.mask)
-			continue
-		}
-		value, err := p.shape.Validate(tx.scratch[:0], operations[p.start:p.end])
-		if err != nil {
-			return nil, class.fieldError(index, err)
-		}
-		if err := tx.set(object, class, index, value); err != nil {
-			return nil, err
+		if !tx.objects.Nudge(object, class.Class, index, p.numbers, edited) {
+			if err := tx.storeField(object, class, index, edited[p.start:p.end]); err != nil {
+				return 0, err
+			}
 		}
 	}
-	return rest[length:], nil
+	return len(edited), nil
+}
+
+func (tx *transaction) storeField(object *world.Object, class *classView, index int, value []byte) error {
+	value, err := class.places[index].shape.Validate(tx.scratch[:0], value)
+	if err != nil {
+		return class.fieldError(index, err)
+	}
+	return tx.set(object, class, index, value)
 }
 
 func (c *classView) fieldError(index int, err error) error {

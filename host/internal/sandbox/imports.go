@@ -22,10 +22,17 @@ type hostFunction struct {
 
 var imports = map[string]map[string]hostFunction{
 	abi.ImportModule: {
-		abi.ImportRefuel:   {"", "", func(ctx context.Context, _ []uint64) { ctx.(*instance).refuel() }},
-		abi.ImportExchange: {"iiii", "i", func(ctx context.Context, stack []uint64) { ctx.(*instance).exchange(stack) }},
+		abi.ImportRefuel:   {"", "", func(ctx context.Context, _ []uint64) { caller(ctx).refuel() }},
+		abi.ImportExchange: {"iiii", "i", func(ctx context.Context, stack []uint64) { caller(ctx).exchange(stack) }},
 	},
 	wasiModule: wasiFunctions,
+}
+
+// caller returns the instance that has called an import.
+func caller(ctx context.Context) *instance {
+	in := ctx.(*instance)
+	in.imported = true
+	return in
 }
 
 func valueTypes(letters string) []api.ValueType {

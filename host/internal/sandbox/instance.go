@@ -33,6 +33,8 @@ type instance struct {
 
 	// call is nil during start-up.
 	call *abi.Call
+	// imported says that the guest has called the host, which alone changes what follows.
+	imported bool
 	// answer and failed are the outcome of the call's last exchange.
 	answer []byte
 	failed bool
@@ -72,7 +74,7 @@ func (m *Module) start(slow func()) (*instance, []byte, error) {
 		in.Close()
 		return nil, nil, err
 	}
-	in.slow, in.watch = nil, stopwatch{}
+	in.slow, in.watch, in.imported = nil, stopwatch{}, true
 	return in, manifest, nil
 }
 
@@ -128,16 +130,44 @@ func (in *instance) Handle(call *abi.Call) ([]byte, error) {
 	if in.handle == nil {
 		return nil, errUnusable
 	}
-	in.call, in.answer, in.failed = call, nil, false
+	if in.call = call; in.imported {
+		in.forgetImports()
+	}
+	in.clock.advanceTo(call.Now)
+
+	envelopeAt := len(call.Offer) + len(call.Message)
+	if size := envelopeAt + len(call.Envelope); size > len(in.inbox) || in.inbox == nil {
+		if err := in.growInbox(size); err != nil {
+			return in.conclude(nil, err)
+		}
+	}
+	copy(in.inbox[len(call.Offer):], call.Message)
+	copy(in.inbox[envelopeAt:], call.Envelope)
+	copy(in.inbox, call.Offer)
+	in.stack[0], in.stack[1], in.stack[2] = uint64(call.Listener), uint64(len(call.Offer)), uint64(len(call.Message))
+	if err := in.handle.CallWithStack(in, in.stack[:]); err != nil {
+		return in.conclude(nil, err)
+	}
+	effects, err := in.memory.view(uint32(in.stack[0]>>32), uint64(uint32(in.stack[0])))
+	if err != nil || in.watch.running {
+		return in.conclude(effects, err)
+	}
+	return effects, nil
+}
+
+// forgetImports clears what the imports of the last call have left.
+func (in *instance) forgetImports() {
+	in.imported, in.answer, in.failed = false, nil, false
 	in.refueled, in.hostFuel = false, untimedFuel
 	in.memory.refused = false
 	in.output.lastWords = in.output.lastWords[:0]
-	in.clock.advanceTo(call.Now)
+}
 
-	effects, err := in.deliver(call)
+// conclude ends a call that was timed or has failed.
+func (in *instance) conclude(effects []byte, err error) ([]byte, error) {
 	if in.watch.running {
 		in.watch.lap(sinceBoot(), 0)
-		call.Spent += in.watch.spent
+		in.call.Spent += in.watch.spent
 		in.watch = stopwatch{}
 	}
 	if err != nil {
@@ -146,21 +176,6 @@ func (in *instance) Handle(call *abi.Call) ([]byte, error) {
 		return nil, in.explain(err)
 	}
 	return effects, nil
-}
-
-func (in *instance) deliver(call *abi.Call) ([]byte, error) {
-	if size := len(call.Offer) + len(call.Message) + len(call.Envelope); size > len(in.inbox) || in.inbox == nil {
-		if err := in.growInbox(size); err != nil {
-			return nil, err
-		}
-	}
-	rest := in.inbox[copy(in.inbox, call.Offer):]
-	copy(rest[copy(rest, call.Message):], call.Envelope)
-	in.stack[0], in.stack[1], in.stack[2] = uint64(call.Listener), uint64(len(call.Offer)), uint64(len(call.Message))
-	if err := in.handle.CallWithStack(in, in.stack[:]); err != nil {
-		return nil, err
-	}
-	return in.memory.view(uint32(in.stack[0]>>32), uint64(uint32(in.stack[0])))
 }
 
 func (in *instance) growInbox(size int) (err error) {

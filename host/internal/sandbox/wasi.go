@@ -92,7 +92,7 @@ var wasiFunctions = map[string]hostFunction{
 
 func wasi(params string, run func(in *instance, args []uint64) errno) hostFunction {
 	return hostFunction{params, "i", func(ctx context.Context, stack []uint64) {
-		in := ctx.(*instance)
+		in := caller(ctx)
 		stack[0] = uint64(run(in, stack))
 		in.chargeImport(0)
 	}}

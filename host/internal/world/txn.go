@@ -142,17 +142,25 @@ func (t *Txn) checkRoomIn(tab *table, layout *registry.Type, key []byte) error {
 	return nil
 }
 
-// Nudge is Write for a number that is no key, in an object that has the
-// class's layout. It replaces the bits under mask in the little-endian word at
-// that offset of the object's Bytes.
-func (t *Txn) Nudge(object *Object, class *Class, field, offset int, word, mask uint64) {
-	place := object.bytes[offset:]
-	old := binary.LittleEndian.Uint64(place)
-	if differs := (old ^ word) & mask; differs != 0 {
-		binary.LittleEndian.PutUint64(place, old^differs)
-		s := t.record(nudged, object, class, class.Masks[field])
-		s.start, s.old, s.field = int32(offset), old, uint8(field)
+// Nudge is Write for a field that is no key and is made of numbers, in an object that
+// has the class's layout. It copies them from edited, which is like the object's Bytes.
+// It returns false if there are none, or at one that does not hold.
+func (t *Txn) Nudge(object *Object, class *Class, field int, numbers []registry.Number, edited []byte) bool {
+	for i := range numbers {
+		n := &numbers[i]
+		word, holds := n.Read(edited)
+		if !holds {
+			return false
+		}
+		place := object.bytes[n.Word : n.Word+8 : n.Word+8]
+		old := binary.LittleEndian.Uint64(place)
+		if differs := (old ^ word) & n.Mask; differs != 0 {
+			binary.LittleEndian.PutUint64(place, old^differs)
+			s := t.record(nudged, object, class, class.Masks[field])
+			s.start, s.old, s.field = int32(n.Word), old, uint8(field)
+		}
 	}
+	return len(numbers) > 0
 }
 
 // Write sets a field to a value that is canonical in the class's layout.

@@ -179,13 +179,12 @@ func (m Steer) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnSteer(phase plugin.Phase, listen func(*plugin.Tx, Steer) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoSteer, phase, func(tx *plugin.Tx) error {
-		var m Steer
 		at := tx.Cursor()
-		m.Move = abi.LoadVec2((*[11]byte)(abi.Advance(at, 3))[:])
-		m.Aim = abi.LoadFloat32((*[5]byte)(abi.Advance(at, 14))[:])
-		m.Fire = (*[1]byte)(abi.Advance(at, 19))[:][0] == abi.True
-		m.Dash = (*[1]byte)(abi.Advance(at, 20))[:][0] == abi.True
-		return listen(tx, m)
+		f0 := abi.LoadVec2((*[11]byte)(abi.Advance(at, 3))[:])
+		f1 := abi.LoadFloat32((*[5]byte)(abi.Advance(at, 14))[:])
+		f2 := (*[1]byte)(abi.Advance(at, 19))[:][0] == abi.True
+		f3 := (*[1]byte)(abi.Advance(at, 20))[:][0] == abi.True
+		return listen(tx, Steer{f0, f1, f2, f3})
 	}, options)
 }
 
@@ -237,13 +236,12 @@ func (m Spawn) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnSpawn(phase plugin.Phase, listen func(*plugin.Tx, Spawn) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoSpawn, phase, func(tx *plugin.Tx) error {
-		var m Spawn
 		at := tx.Cursor()
-		m.Account = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Account))
-		m.Position = abi.LoadVec2((*[11]byte)(abi.Advance(at, 0))[:])
-		m.Health = int32(abi.Load32((*[5]byte)(abi.Advance(at, 11))[:]))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := abi.LoadVec2((*[11]byte)(abi.Advance(at, 0))[:])
+		f2 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 11))[:]))
+		return listen(tx, Spawn{f0, f1, f2})
 	}, options)
 }
 
@@ -295,15 +293,14 @@ func (m Damage) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnDamage(phase plugin.Phase, listen func(*plugin.Tx, Damage) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoDamage, phase, func(tx *plugin.Tx) error {
-		var m Damage
 		at := tx.Cursor()
-		m.Attacker = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Attacker))
-		m.Victim = tx.Keeper().StringAt(abi.Advance(at, 0))
-		at = abi.Advance(at, 5+len(m.Victim))
-		m.Amount = int32(abi.Load32((*[5]byte)(abi.Advance(at, 0))[:]))
-		m.Weapon = Weapon(abi.Load16((*[3]byte)(abi.Advance(at, 5))[:]))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 0))
+		at = abi.Advance(at, 5+len(f1))
+		f2 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 0))[:]))
+		f3 := Weapon(abi.Load16((*[3]byte)(abi.Advance(at, 5))[:]))
+		return listen(tx, Damage{f0, f1, f2, f3})
 	}, options)
 }
 
@@ -362,16 +359,15 @@ func (m Kill) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnKill(phase plugin.Phase, listen func(*plugin.Tx, Kill) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoKill, phase, func(tx *plugin.Tx) error {
-		var m Kill
 		at := tx.Cursor()
-		m.Killer = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Killer))
-		m.Victim = tx.Keeper().StringAt(abi.Advance(at, 0))
-		at = abi.Advance(at, 5+len(m.Victim))
-		m.Weapon = Weapon(abi.Load16((*[3]byte)(abi.Advance(at, 0))[:]))
-		m.Round = abi.Load32((*[5]byte)(abi.Advance(at, 3))[:])
-		m.Ended = int32(abi.Load32((*[5]byte)(abi.Advance(at, 8))[:]))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 0))
+		at = abi.Advance(at, 5+len(f1))
+		f2 := Weapon(abi.Load16((*[3]byte)(abi.Advance(at, 0))[:]))
+		f3 := abi.Load32((*[5]byte)(abi.Advance(at, 3))[:])
+		f4 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 8))[:]))
+		return listen(tx, Kill{f0, f1, f2, f3, f4})
 	}, options)
 }
 
@@ -427,14 +423,13 @@ func (m Collect) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnCollect(phase plugin.Phase, listen func(*plugin.Tx, Collect) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoCollect, phase, func(tx *plugin.Tx) error {
-		var m Collect
 		at := tx.Cursor()
-		m.Account = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Account))
-		m.Pickup = abi.Ref(abi.Load64((*[9]byte)(abi.Advance(at, 0))[:]))
-		m.Loot = Loot(abi.Load16((*[3]byte)(abi.Advance(at, 9))[:]))
-		m.Amount = int32(abi.Load32((*[5]byte)(abi.Advance(at, 12))[:]))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := abi.Ref(abi.Load64((*[9]byte)(abi.Advance(at, 0))[:]))
+		f2 := Loot(abi.Load16((*[3]byte)(abi.Advance(at, 9))[:]))
+		f3 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 12))[:]))
+		return listen(tx, Collect{f0, f1, f2, f3})
 	}, options)
 }
 
@@ -483,13 +478,12 @@ func (m Award) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnAward(phase plugin.Phase, listen func(*plugin.Tx, Award) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoAward, phase, func(tx *plugin.Tx) error {
-		var m Award
 		at := tx.Cursor()
-		m.Account = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Account))
-		m.Points = int32(abi.Load32((*[5]byte)(abi.Advance(at, 0))[:]))
-		m.Reason = tx.Keeper().StringAt(abi.Advance(at, 5))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 0))[:]))
+		f2 := tx.Keeper().StringAt(abi.Advance(at, 5))
+		return listen(tx, Award{f0, f1, f2})
 	}, options)
 }
 
@@ -531,10 +525,9 @@ func (m RoundStart) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnRoundStart(phase plugin.Phase, listen func(*plugin.Tx, RoundStart) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoRoundStart, phase, func(tx *plugin.Tx) error {
-		var m RoundStart
 		at := tx.Cursor()
-		m.Round = abi.Load32((*[5]byte)(abi.Advance(at, 3))[:])
-		return listen(tx, m)
+		f0 := abi.Load32((*[5]byte)(abi.Advance(at, 3))[:])
+		return listen(tx, RoundStart{f0})
 	}, options)
 }
 
@@ -582,13 +575,12 @@ func (m RoundOver) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnRoundOver(phase plugin.Phase, listen func(*plugin.Tx, RoundOver) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoRoundOver, phase, func(tx *plugin.Tx) error {
-		var m RoundOver
 		at := tx.Cursor()
-		m.Round = abi.Load32((*[5]byte)(abi.Advance(at, 3))[:])
-		m.Winner = tx.Keeper().StringAt(abi.Advance(at, 8))
-		at = abi.Advance(at, 13+len(m.Winner))
-		m.Score = int32(abi.Load32((*[5]byte)(abi.Advance(at, 0))[:]))
-		return listen(tx, m)
+		f0 := abi.Load32((*[5]byte)(abi.Advance(at, 3))[:])
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 8))
+		at = abi.Advance(at, 13+len(f1))
+		f2 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 0))[:]))
+		return listen(tx, RoundOver{f0, f1, f2})
 	}, options)
 }
 
@@ -604,99 +596,111 @@ func (o Round) Ref() abi.Ref { return o.object.Ref() }
 
 // Number returns the field number.
 func (o Round) Number() (v uint32) {
-	abi.Inline(func() { v = abi.Load32((*[38]byte)(o.object.Bytes())[33:]) })
+	abi.Inline(func() { v = abi.Load32((*[38]byte)(o.object.Cursor())[33:]) })
 	return v
 }
 
 // SetNumber changes the field number.
 func (o Round) SetNumber(v uint32) {
 	abi.Inline(func() {
-		b := (*[38]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store32(b[33:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store32((*[38]byte)(at)[33:], v)
 	})
 }
 
 // Playing returns the field playing.
 // False in the break between rounds.
 func (o Round) Playing() (v bool) {
-	abi.Inline(func() { v = (*[39]byte)(o.object.Bytes())[38:][0] == abi.True })
+	abi.Inline(func() { v = (*[39]byte)(o.object.Cursor())[38:][0] == abi.True })
 	return v
 }
 
 // SetPlaying changes the field playing.
 func (o Round) SetPlaying(v bool) {
 	abi.Inline(func() {
-		b := (*[39]byte)(o.object.Bytes())
-		b[24] |= 2
-		b[38:][0] = abi.BoolByte(v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		(*[39]byte)(at)[38:][0] = abi.BoolByte(v)
 	})
 }
 
 // Ends returns the field ends.
 // When the round or the break ends.
 func (o Round) Ends() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[48]byte)(o.object.Bytes())[39:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[48]byte)(o.object.Cursor())[39:])) })
 	return v
 }
 
 // SetEnds changes the field ends.
 func (o Round) SetEnds(v int64) {
 	abi.Inline(func() {
-		b := (*[48]byte)(o.object.Bytes())
-		b[24] |= 4
-		abi.Store64(b[39:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 2)
+		abi.Store64((*[48]byte)(at)[39:], uint64(v))
 	})
 }
 
 // Size returns the field size.
 func (o Round) Size() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[59]byte)(o.object.Bytes())[48:]) })
+	abi.Inline(func() { v = abi.LoadVec2((*[59]byte)(o.object.Cursor())[48:]) })
 	return v
 }
 
 // SetSize changes the field size.
 func (o Round) SetSize(v abi.Vec2) {
 	abi.Inline(func() {
-		b := (*[59]byte)(o.object.Bytes())
-		b[24] |= 8
-		abi.StoreVec2(b[48:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 3)
+		abi.StoreVec2((*[59]byte)(at)[48:], v)
 	})
 }
 
 // ScoreLimit returns the field score_limit.
 func (o Round) ScoreLimit() (v int32) {
-	abi.Inline(func() { v = int32(abi.Load32((*[64]byte)(o.object.Bytes())[59:])) })
+	abi.Inline(func() { v = int32(abi.Load32((*[64]byte)(o.object.Cursor())[59:])) })
 	return v
 }
 
 // SetScoreLimit changes the field score_limit.
 func (o Round) SetScoreLimit(v int32) {
 	abi.Inline(func() {
-		b := (*[64]byte)(o.object.Bytes())
-		b[24] |= 16
-		abi.Store32(b[59:], uint32(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 4)
+		abi.Store32((*[64]byte)(at)[59:], uint32(v))
 	})
 }
 
 // FullHealth returns the field full_health.
 func (o Round) FullHealth() (v int32) {
-	abi.Inline(func() { v = int32(abi.Load32((*[69]byte)(o.object.Bytes())[64:])) })
+	abi.Inline(func() { v = int32(abi.Load32((*[69]byte)(o.object.Cursor())[64:])) })
 	return v
 }
 
 // SetFullHealth changes the field full_health.
 func (o Round) SetFullHealth(v int32) {
 	abi.Inline(func() {
-		b := (*[69]byte)(o.object.Bytes())
-		b[24] |= 32
-		abi.Store32(b[64:], uint32(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 5)
+		abi.Store32((*[69]byte)(at)[64:], uint32(v))
 	})
 }
 
@@ -857,308 +861,346 @@ func (o Fighter) Ref() abi.Ref { return o.object.Ref() }
 
 // Position returns the field position.
 func (o Fighter) Position() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[44]byte)(o.object.Bytes())[33:]) })
+	abi.Inline(func() { v = abi.LoadVec2((*[44]byte)(o.object.Cursor())[33:]) })
 	return v
 }
 
 // SetPosition changes the field position.
 func (o Fighter) SetPosition(v abi.Vec2) {
 	abi.Inline(func() {
-		b := (*[44]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.StoreVec2(b[33:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.StoreVec2((*[44]byte)(at)[33:], v)
 	})
 }
 
 // Velocity returns the field velocity.
 func (o Fighter) Velocity() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[55]byte)(o.object.Bytes())[44:]) })
+	abi.Inline(func() { v = abi.LoadVec2((*[55]byte)(o.object.Cursor())[44:]) })
 	return v
 }
 
 // SetVelocity changes the field velocity.
 func (o Fighter) SetVelocity(v abi.Vec2) {
 	abi.Inline(func() {
-		b := (*[55]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.StoreVec2(b[44:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.StoreVec2((*[55]byte)(at)[44:], v)
 	})
 }
 
 // Aim returns the field aim.
 func (o Fighter) Aim() (v float32) {
-	abi.Inline(func() { v = abi.LoadFloat32((*[60]byte)(o.object.Bytes())[55:]) })
+	abi.Inline(func() { v = abi.LoadFloat32((*[60]byte)(o.object.Cursor())[55:]) })
 	return v
 }
 
 // SetAim changes the field aim.
 func (o Fighter) SetAim(v float32) {
 	abi.Inline(func() {
-		b := (*[60]byte)(o.object.Bytes())
-		b[24] |= 4
-		abi.StoreFloat32(b[55:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 2)
+		abi.StoreFloat32((*[60]byte)(at)[55:], v)
 	})
 }
 
 // Health returns the field health.
 // 0 while dead.
 func (o Fighter) Health() (v int32) {
-	abi.Inline(func() { v = int32(abi.Load32((*[65]byte)(o.object.Bytes())[60:])) })
+	abi.Inline(func() { v = int32(abi.Load32((*[65]byte)(o.object.Cursor())[60:])) })
 	return v
 }
 
 // SetHealth changes the field health.
 func (o Fighter) SetHealth(v int32) {
 	abi.Inline(func() {
-		b := (*[65]byte)(o.object.Bytes())
-		b[24] |= 8
-		abi.Store32(b[60:], uint32(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 3)
+		abi.Store32((*[65]byte)(at)[60:], uint32(v))
 	})
 }
 
 // Shield returns the field shield.
 func (o Fighter) Shield() (v int32) {
-	abi.Inline(func() { v = int32(abi.Load32((*[70]byte)(o.object.Bytes())[65:])) })
+	abi.Inline(func() { v = int32(abi.Load32((*[70]byte)(o.object.Cursor())[65:])) })
 	return v
 }
 
 // SetShield changes the field shield.
 func (o Fighter) SetShield(v int32) {
 	abi.Inline(func() {
-		b := (*[70]byte)(o.object.Bytes())
-		b[24] |= 16
-		abi.Store32(b[65:], uint32(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 4)
+		abi.Store32((*[70]byte)(at)[65:], uint32(v))
 	})
 }
 
 // Weapon returns the field weapon.
 func (o Fighter) Weapon() (v Weapon) {
-	abi.Inline(func() { v = Weapon(abi.Load16((*[73]byte)(o.object.Bytes())[70:])) })
+	abi.Inline(func() { v = Weapon(abi.Load16((*[73]byte)(o.object.Cursor())[70:])) })
 	return v
 }
 
 // SetWeapon changes the field weapon.
 func (o Fighter) SetWeapon(v Weapon) {
 	abi.Inline(func() {
-		b := (*[73]byte)(o.object.Bytes())
-		b[24] |= 32
-		abi.Store16(b[70:], uint16(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 5)
+		abi.Store16((*[73]byte)(at)[70:], uint16(v))
 	})
 }
 
 // Safe returns the field safe.
 // It has just spawned, and cannot be hurt until it fires or a moment has passed.
 func (o Fighter) Safe() (v bool) {
-	abi.Inline(func() { v = (*[74]byte)(o.object.Bytes())[73:][0] == abi.True })
+	abi.Inline(func() { v = (*[74]byte)(o.object.Cursor())[73:][0] == abi.True })
 	return v
 }
 
 // SetSafe changes the field safe.
 func (o Fighter) SetSafe(v bool) {
 	abi.Inline(func() {
-		b := (*[74]byte)(o.object.Bytes())
-		b[24] |= 64
-		b[73:][0] = abi.BoolByte(v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 6)
+		(*[74]byte)(at)[73:][0] = abi.BoolByte(v)
 	})
 }
 
 // Ammo returns the field ammo.
 // The blaster needs none.
 func (o Fighter) Ammo() (v int32) {
-	abi.Inline(func() { v = int32(abi.Load32((*[79]byte)(o.object.Bytes())[74:])) })
+	abi.Inline(func() { v = int32(abi.Load32((*[79]byte)(o.object.Cursor())[74:])) })
 	return v
 }
 
 // SetAmmo changes the field ammo.
 func (o Fighter) SetAmmo(v int32) {
 	abi.Inline(func() {
-		b := (*[79]byte)(o.object.Bytes())
-		b[24] |= 128
-		abi.Store32(b[74:], uint32(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 7)
+		abi.Store32((*[79]byte)(at)[74:], uint32(v))
 	})
 }
 
 // NextDash returns the field next_dash.
 func (o Fighter) NextDash() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[88]byte)(o.object.Bytes())[79:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[88]byte)(o.object.Cursor())[79:])) })
 	return v
 }
 
 // SetNextDash changes the field next_dash.
 func (o Fighter) SetNextDash(v int64) {
 	abi.Inline(func() {
-		b := (*[88]byte)(o.object.Bytes())
-		b[23] |= 1
-		abi.Store64(b[79:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 8)
+		abi.Store64((*[88]byte)(at)[79:], uint64(v))
 	})
 }
 
 // NextSpawn returns the field next_spawn.
 func (o Fighter) NextSpawn() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[97]byte)(o.object.Bytes())[88:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[97]byte)(o.object.Cursor())[88:])) })
 	return v
 }
 
 // SetNextSpawn changes the field next_spawn.
 func (o Fighter) SetNextSpawn(v int64) {
 	abi.Inline(func() {
-		b := (*[97]byte)(o.object.Bytes())
-		b[23] |= 2
-		abi.Store64(b[88:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 9)
+		abi.Store64((*[97]byte)(at)[88:], uint64(v))
 	})
 }
 
 // Move returns the field move.
 func (o Fighter) Move() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[108]byte)(o.object.Bytes())[97:]) })
+	abi.Inline(func() { v = abi.LoadVec2((*[108]byte)(o.object.Cursor())[97:]) })
 	return v
 }
 
 // SetMove changes the field move.
 func (o Fighter) SetMove(v abi.Vec2) {
 	abi.Inline(func() {
-		b := (*[108]byte)(o.object.Bytes())
-		b[23] |= 4
-		abi.StoreVec2(b[97:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 10)
+		abi.StoreVec2((*[108]byte)(at)[97:], v)
 	})
 }
 
 // Firing returns the field firing.
 func (o Fighter) Firing() (v bool) {
-	abi.Inline(func() { v = (*[109]byte)(o.object.Bytes())[108:][0] == abi.True })
+	abi.Inline(func() { v = (*[109]byte)(o.object.Cursor())[108:][0] == abi.True })
 	return v
 }
 
 // SetFiring changes the field firing.
 func (o Fighter) SetFiring(v bool) {
 	abi.Inline(func() {
-		b := (*[109]byte)(o.object.Bytes())
-		b[23] |= 8
-		b[108:][0] = abi.BoolByte(v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 11)
+		(*[109]byte)(at)[108:][0] = abi.BoolByte(v)
 	})
 }
 
 // Dashing returns the field dashing.
 func (o Fighter) Dashing() (v bool) {
-	abi.Inline(func() { v = (*[110]byte)(o.object.Bytes())[109:][0] == abi.True })
+	abi.Inline(func() { v = (*[110]byte)(o.object.Cursor())[109:][0] == abi.True })
 	return v
 }
 
 // SetDashing changes the field dashing.
 func (o Fighter) SetDashing(v bool) {
 	abi.Inline(func() {
-		b := (*[110]byte)(o.object.Bytes())
-		b[23] |= 16
-		b[109:][0] = abi.BoolByte(v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 12)
+		(*[110]byte)(at)[109:][0] = abi.BoolByte(v)
 	})
 }
 
 // NextShot returns the field next_shot.
 func (o Fighter) NextShot() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[119]byte)(o.object.Bytes())[110:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[119]byte)(o.object.Cursor())[110:])) })
 	return v
 }
 
 // SetNextShot changes the field next_shot.
 func (o Fighter) SetNextShot(v int64) {
 	abi.Inline(func() {
-		b := (*[119]byte)(o.object.Bytes())
-		b[23] |= 32
-		abi.Store64(b[110:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 13)
+		abi.Store64((*[119]byte)(at)[110:], uint64(v))
 	})
 }
 
 // SafeUntil returns the field safe_until.
 func (o Fighter) SafeUntil() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[128]byte)(o.object.Bytes())[119:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[128]byte)(o.object.Cursor())[119:])) })
 	return v
 }
 
 // SetSafeUntil changes the field safe_until.
 func (o Fighter) SetSafeUntil(v int64) {
 	abi.Inline(func() {
-		b := (*[128]byte)(o.object.Bytes())
-		b[23] |= 64
-		abi.Store64(b[119:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 14)
+		abi.Store64((*[128]byte)(at)[119:], uint64(v))
 	})
 }
 
 // Score returns the field score.
 func (o Fighter) Score() (v int32) {
-	abi.Inline(func() { v = int32(abi.Load32((*[133]byte)(o.object.Bytes())[128:])) })
+	abi.Inline(func() { v = int32(abi.Load32((*[133]byte)(o.object.Cursor())[128:])) })
 	return v
 }
 
 // SetScore changes the field score.
 func (o Fighter) SetScore(v int32) {
 	abi.Inline(func() {
-		b := (*[133]byte)(o.object.Bytes())
-		b[23] |= 128
-		abi.Store32(b[128:], uint32(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 15)
+		abi.Store32((*[133]byte)(at)[128:], uint32(v))
 	})
 }
 
 // Kills returns the field kills.
 func (o Fighter) Kills() (v int32) {
-	abi.Inline(func() { v = int32(abi.Load32((*[138]byte)(o.object.Bytes())[133:])) })
+	abi.Inline(func() { v = int32(abi.Load32((*[138]byte)(o.object.Cursor())[133:])) })
 	return v
 }
 
 // SetKills changes the field kills.
 func (o Fighter) SetKills(v int32) {
 	abi.Inline(func() {
-		b := (*[138]byte)(o.object.Bytes())
-		b[22] |= 1
-		abi.Store32(b[133:], uint32(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 16)
+		abi.Store32((*[138]byte)(at)[133:], uint32(v))
 	})
 }
 
 // Deaths returns the field deaths.
 func (o Fighter) Deaths() (v int32) {
-	abi.Inline(func() { v = int32(abi.Load32((*[143]byte)(o.object.Bytes())[138:])) })
+	abi.Inline(func() { v = int32(abi.Load32((*[143]byte)(o.object.Cursor())[138:])) })
 	return v
 }
 
 // SetDeaths changes the field deaths.
 func (o Fighter) SetDeaths(v int32) {
 	abi.Inline(func() {
-		b := (*[143]byte)(o.object.Bytes())
-		b[22] |= 2
-		abi.Store32(b[138:], uint32(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 17)
+		abi.Store32((*[143]byte)(at)[138:], uint32(v))
 	})
 }
 
 // Streak returns the field streak.
 func (o Fighter) Streak() (v int32) {
-	abi.Inline(func() { v = int32(abi.Load32((*[148]byte)(o.object.Bytes())[143:])) })
+	abi.Inline(func() { v = int32(abi.Load32((*[148]byte)(o.object.Cursor())[143:])) })
 	return v
 }
 
 // SetStreak changes the field streak.
 func (o Fighter) SetStreak(v int32) {
 	abi.Inline(func() {
-		b := (*[148]byte)(o.object.Bytes())
-		b[22] |= 4
-		abi.Store32(b[143:], uint32(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 18)
+		abi.Store32((*[148]byte)(at)[143:], uint32(v))
 	})
 }
 
@@ -1334,98 +1376,110 @@ func (o Shot) Ref() abi.Ref { return o.object.Ref() }
 
 // Origin returns the field origin.
 func (o Shot) Origin() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[44]byte)(o.object.Bytes())[33:]) })
+	abi.Inline(func() { v = abi.LoadVec2((*[44]byte)(o.object.Cursor())[33:]) })
 	return v
 }
 
 // SetOrigin changes the field origin.
 func (o Shot) SetOrigin(v abi.Vec2) {
 	abi.Inline(func() {
-		b := (*[44]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.StoreVec2(b[33:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.StoreVec2((*[44]byte)(at)[33:], v)
 	})
 }
 
 // Velocity returns the field velocity.
 func (o Shot) Velocity() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[55]byte)(o.object.Bytes())[44:]) })
+	abi.Inline(func() { v = abi.LoadVec2((*[55]byte)(o.object.Cursor())[44:]) })
 	return v
 }
 
 // SetVelocity changes the field velocity.
 func (o Shot) SetVelocity(v abi.Vec2) {
 	abi.Inline(func() {
-		b := (*[55]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.StoreVec2(b[44:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.StoreVec2((*[55]byte)(at)[44:], v)
 	})
 }
 
 // Fired returns the field fired.
 func (o Shot) Fired() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[64]byte)(o.object.Bytes())[55:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[64]byte)(o.object.Cursor())[55:])) })
 	return v
 }
 
 // SetFired changes the field fired.
 func (o Shot) SetFired(v int64) {
 	abi.Inline(func() {
-		b := (*[64]byte)(o.object.Bytes())
-		b[24] |= 4
-		abi.Store64(b[55:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 2)
+		abi.Store64((*[64]byte)(at)[55:], uint64(v))
 	})
 }
 
 // Life returns the field life.
 // The seconds until it meets a pillar or the edge, or is spent.
 func (o Shot) Life() (v float32) {
-	abi.Inline(func() { v = abi.LoadFloat32((*[69]byte)(o.object.Bytes())[64:]) })
+	abi.Inline(func() { v = abi.LoadFloat32((*[69]byte)(o.object.Cursor())[64:]) })
 	return v
 }
 
 // SetLife changes the field life.
 func (o Shot) SetLife(v float32) {
 	abi.Inline(func() {
-		b := (*[69]byte)(o.object.Bytes())
-		b[24] |= 8
-		abi.StoreFloat32(b[64:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 3)
+		abi.StoreFloat32((*[69]byte)(at)[64:], v)
 	})
 }
 
 // Weapon returns the field weapon.
 func (o Shot) Weapon() (v Weapon) {
-	abi.Inline(func() { v = Weapon(abi.Load16((*[72]byte)(o.object.Bytes())[69:])) })
+	abi.Inline(func() { v = Weapon(abi.Load16((*[72]byte)(o.object.Cursor())[69:])) })
 	return v
 }
 
 // SetWeapon changes the field weapon.
 func (o Shot) SetWeapon(v Weapon) {
 	abi.Inline(func() {
-		b := (*[72]byte)(o.object.Bytes())
-		b[24] |= 16
-		abi.Store16(b[69:], uint16(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 4)
+		abi.Store16((*[72]byte)(at)[69:], uint16(v))
 	})
 }
 
 // Shooter returns the field shooter.
 func (o Shot) Shooter() (v abi.Ref) {
-	abi.Inline(func() { v = abi.Ref(abi.Load64((*[81]byte)(o.object.Bytes())[72:])) })
+	abi.Inline(func() { v = abi.Ref(abi.Load64((*[81]byte)(o.object.Cursor())[72:])) })
 	return v
 }
 
 // SetShooter changes the field shooter.
 func (o Shot) SetShooter(v abi.Ref) {
 	abi.Inline(func() {
-		b := (*[81]byte)(o.object.Bytes())
-		b[24] |= 32
-		abi.Store64(b[72:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 5)
+		abi.Store64((*[81]byte)(at)[72:], uint64(v))
 	})
 }
 
@@ -1548,33 +1602,37 @@ func (o Pickup) Ref() abi.Ref { return o.object.Ref() }
 
 // Position returns the field position.
 func (o Pickup) Position() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[44]byte)(o.object.Bytes())[33:]) })
+	abi.Inline(func() { v = abi.LoadVec2((*[44]byte)(o.object.Cursor())[33:]) })
 	return v
 }
 
 // SetPosition changes the field position.
 func (o Pickup) SetPosition(v abi.Vec2) {
 	abi.Inline(func() {
-		b := (*[44]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.StoreVec2(b[33:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.StoreVec2((*[44]byte)(at)[33:], v)
 	})
 }
 
 // Loot returns the field loot.
 func (o Pickup) Loot() (v Loot) {
-	abi.Inline(func() { v = Loot(abi.Load16((*[47]byte)(o.object.Bytes())[44:])) })
+	abi.Inline(func() { v = Loot(abi.Load16((*[47]byte)(o.object.Cursor())[44:])) })
 	return v
 }
 
 // SetLoot changes the field loot.
 func (o Pickup) SetLoot(v Loot) {
 	abi.Inline(func() {
-		b := (*[47]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.Store16(b[44:], uint16(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.Store16((*[47]byte)(at)[44:], uint16(v))
 	})
 }
 
@@ -1684,33 +1742,37 @@ func (o Pillar) Ref() abi.Ref { return o.object.Ref() }
 
 // Position returns the field position.
 func (o Pillar) Position() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[44]byte)(o.object.Bytes())[33:]) })
+	abi.Inline(func() { v = abi.LoadVec2((*[44]byte)(o.object.Cursor())[33:]) })
 	return v
 }
 
 // SetPosition changes the field position.
 func (o Pillar) SetPosition(v abi.Vec2) {
 	abi.Inline(func() {
-		b := (*[44]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.StoreVec2(b[33:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.StoreVec2((*[44]byte)(at)[33:], v)
 	})
 }
 
 // Radius returns the field radius.
 func (o Pillar) Radius() (v float32) {
-	abi.Inline(func() { v = abi.LoadFloat32((*[49]byte)(o.object.Bytes())[44:]) })
+	abi.Inline(func() { v = abi.LoadFloat32((*[49]byte)(o.object.Cursor())[44:]) })
 	return v
 }
 
 // SetRadius changes the field radius.
 func (o Pillar) SetRadius(v float32) {
 	abi.Inline(func() {
-		b := (*[49]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.StoreFloat32(b[44:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.StoreFloat32((*[49]byte)(at)[44:], v)
 	})
 }
 

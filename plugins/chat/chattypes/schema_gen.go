@@ -107,12 +107,11 @@ func (m Say) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnSay(phase plugin.Phase, listen func(*plugin.Tx, Say) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoSay, phase, func(tx *plugin.Tx) error {
-		var m Say
 		at := tx.Cursor()
-		m.Text = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Text))
-		m.Channel = tx.Keeper().StringAt(abi.Advance(at, 0))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 0))
+		return listen(tx, Say{f0, f1})
 	}, options)
 }
 
@@ -157,14 +156,13 @@ func (m Said) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnSaid(phase plugin.Phase, listen func(*plugin.Tx, Said) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoSaid, phase, func(tx *plugin.Tx) error {
-		var m Said
 		at := tx.Cursor()
-		m.Speaker = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Speaker))
-		m.Text = tx.Keeper().StringAt(abi.Advance(at, 0))
-		at = abi.Advance(at, 5+len(m.Text))
-		m.Channel = tx.Keeper().StringAt(abi.Advance(at, 0))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 0))
+		at = abi.Advance(at, 5+len(f1))
+		f2 := tx.Keeper().StringAt(abi.Advance(at, 0))
+		return listen(tx, Said{f0, f1, f2})
 	}, options)
 }
 
@@ -219,12 +217,11 @@ func (m Tune) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnTune(phase plugin.Phase, listen func(*plugin.Tx, Tune) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoTune, phase, func(tx *plugin.Tx) error {
-		var m Tune
 		at := tx.Cursor()
-		m.Channel = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Channel))
-		m.On = (*[1]byte)(abi.Advance(at, 0))[:][0] == abi.True
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := (*[1]byte)(abi.Advance(at, 0))[:][0] == abi.True
+		return listen(tx, Tune{f0, f1})
 	}, options)
 }
 
@@ -276,12 +273,11 @@ func (m Ignore) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnIgnore(phase plugin.Phase, listen func(*plugin.Tx, Ignore) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoIgnore, phase, func(tx *plugin.Tx) error {
-		var m Ignore
 		at := tx.Cursor()
-		m.Account = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Account))
-		m.On = (*[1]byte)(abi.Advance(at, 0))[:][0] == abi.True
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := (*[1]byte)(abi.Advance(at, 0))[:][0] == abi.True
+		return listen(tx, Ignore{f0, f1})
 	}, options)
 }
 
@@ -319,8 +315,7 @@ func (m Done) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnDone(phase plugin.Phase, listen func(*plugin.Tx, Done) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoDone, phase, func(tx *plugin.Tx) error {
-		var m Done
-		return listen(tx, m)
+		return listen(tx, Done{})
 	}, options)
 }
 
@@ -334,17 +329,19 @@ func (o Speaker) Ref() abi.Ref { return o.object.Ref() }
 // Rested returns the field rested.
 // When the whole burst is back, in milliseconds since 1970.
 func (o Speaker) Rested() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetRested changes the field rested.
 func (o Speaker) SetRested(v int64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], uint64(v))
 	})
 }
 

@@ -234,14 +234,13 @@ func (m Top) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnTop(phase plugin.Phase, listen func(*plugin.Tx, Top) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoTop, phase, func(tx *plugin.Tx) error {
-		var m Top
 		at := tx.Cursor()
-		m.Board = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Board))
-		m.Period = Period(abi.Load16((*[3]byte)(abi.Advance(at, 0))[:]))
-		m.Previous = (*[1]byte)(abi.Advance(at, 3))[:][0] == abi.True
-		m.Limit = abi.Load8((*[2]byte)(abi.Advance(at, 4))[:])
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := Period(abi.Load16((*[3]byte)(abi.Advance(at, 0))[:]))
+		f2 := (*[1]byte)(abi.Advance(at, 3))[:][0] == abi.True
+		f3 := abi.Load8((*[2]byte)(abi.Advance(at, 4))[:])
+		return listen(tx, Top{f0, f1, f2, f3})
 	}, options)
 }
 
@@ -320,34 +319,38 @@ func (o Entry) Ref() abi.Ref { return o.object.Ref() }
 
 // Score returns the field score.
 func (o Entry) Score() (v float64) {
-	abi.Inline(func() { v = abi.LoadFloat64((*[42]byte)(o.object.Bytes())[33:]) })
+	abi.Inline(func() { v = abi.LoadFloat64((*[42]byte)(o.object.Cursor())[33:]) })
 	return v
 }
 
 // SetScore changes the field score.
 func (o Entry) SetScore(v float64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.StoreFloat64(b[33:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.StoreFloat64((*[42]byte)(at)[33:], v)
 	})
 }
 
 // Expires returns the field expires.
 // When it can no longer be asked for, in seconds since 1970, or 0 for never.
 func (o Entry) Expires() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Bytes())[42:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Cursor())[42:])) })
 	return v
 }
 
 // SetExpires changes the field expires.
 func (o Entry) SetExpires(v int64) {
 	abi.Inline(func() {
-		b := (*[51]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.Store64(b[42:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.Store64((*[51]byte)(at)[42:], uint64(v))
 	})
 }
 
@@ -496,82 +499,92 @@ func (o Asking) Ref() abi.Ref { return o.object.Ref() }
 
 // Period returns the field period.
 func (o Asking) Period() (v Period) {
-	abi.Inline(func() { v = Period(abi.Load16((*[36]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = Period(abi.Load16((*[36]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetPeriod changes the field period.
 func (o Asking) SetPeriod(v Period) {
 	abi.Inline(func() {
-		b := (*[36]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store16(b[33:], uint16(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store16((*[36]byte)(at)[33:], uint16(v))
 	})
 }
 
 // Limit returns the field limit.
 func (o Asking) Limit() (v uint8) {
-	abi.Inline(func() { v = abi.Load8((*[38]byte)(o.object.Bytes())[36:]) })
+	abi.Inline(func() { v = abi.Load8((*[38]byte)(o.object.Cursor())[36:]) })
 	return v
 }
 
 // SetLimit changes the field limit.
 func (o Asking) SetLimit(v uint8) {
 	abi.Inline(func() {
-		b := (*[38]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.Store8(b[36:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.Store8((*[38]byte)(at)[36:], v)
 	})
 }
 
 // Ranking returns the field ranking.
 // The asker's own rank is awaited, and the places come next.
 func (o Asking) Ranking() (v bool) {
-	abi.Inline(func() { v = (*[39]byte)(o.object.Bytes())[38:][0] == abi.True })
+	abi.Inline(func() { v = (*[39]byte)(o.object.Cursor())[38:][0] == abi.True })
 	return v
 }
 
 // SetRanking changes the field ranking.
 func (o Asking) SetRanking(v bool) {
 	abi.Inline(func() {
-		b := (*[39]byte)(o.object.Bytes())
-		b[24] |= 4
-		b[38:][0] = abi.BoolByte(v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 2)
+		(*[39]byte)(at)[38:][0] = abi.BoolByte(v)
 	})
 }
 
 // Rank returns the field rank.
 func (o Asking) Rank() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[48]byte)(o.object.Bytes())[39:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[48]byte)(o.object.Cursor())[39:])) })
 	return v
 }
 
 // SetRank changes the field rank.
 func (o Asking) SetRank(v int64) {
 	abi.Inline(func() {
-		b := (*[48]byte)(o.object.Bytes())
-		b[24] |= 8
-		abi.Store64(b[39:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 3)
+		abi.Store64((*[48]byte)(at)[39:], uint64(v))
 	})
 }
 
 // Score returns the field score.
 func (o Asking) Score() (v float64) {
-	abi.Inline(func() { v = abi.LoadFloat64((*[57]byte)(o.object.Bytes())[48:]) })
+	abi.Inline(func() { v = abi.LoadFloat64((*[57]byte)(o.object.Cursor())[48:]) })
 	return v
 }
 
 // SetScore changes the field score.
 func (o Asking) SetScore(v float64) {
 	abi.Inline(func() {
-		b := (*[57]byte)(o.object.Bytes())
-		b[24] |= 16
-		abi.StoreFloat64(b[48:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 4)
+		abi.StoreFloat64((*[57]byte)(at)[48:], v)
 	})
 }
 

@@ -52,12 +52,11 @@ func (m Post) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnPost(phase plugin.Phase, listen func(*plugin.Tx, Post) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoPost, phase, func(tx *plugin.Tx) error {
-		var m Post
 		at := tx.Cursor()
-		m.Room = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Room))
-		m.Payee = tx.Keeper().StringAt(abi.Advance(at, 0))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 0))
+		return listen(tx, Post{f0, f1})
 	}, options)
 }
 
@@ -101,10 +100,9 @@ func (m Mutter) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnMutter(phase plugin.Phase, listen func(*plugin.Tx, Mutter) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoMutter, phase, func(tx *plugin.Tx) error {
-		var m Mutter
 		at := tx.Cursor()
-		m.Room = tx.Keeper().StringAt(abi.Advance(at, 3))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		return listen(tx, Mutter{f0})
 	}, options)
 }
 
@@ -142,8 +140,7 @@ func (m Look) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnLook(phase plugin.Phase, listen func(*plugin.Tx, Look) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoLook, phase, func(tx *plugin.Tx) error {
-		var m Look
-		return listen(tx, m)
+		return listen(tx, Look{})
 	}, options)
 }
 
@@ -184,10 +181,9 @@ func (m Go) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnGo(phase plugin.Phase, listen func(*plugin.Tx, Go) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoGo, phase, func(tx *plugin.Tx) error {
-		var m Go
 		at := tx.Cursor()
-		m.Room = tx.Keeper().StringAt(abi.Advance(at, 3))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		return listen(tx, Go{f0})
 	}, options)
 }
 
@@ -229,10 +225,9 @@ func (m Fill) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnFill(phase plugin.Phase, listen func(*plugin.Tx, Fill) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoFill, phase, func(tx *plugin.Tx) error {
-		var m Fill
 		at := tx.Cursor()
-		m.Crates = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Fill{f0})
 	}, options)
 }
 
@@ -284,14 +279,13 @@ func (m Throw) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnThrow(phase plugin.Phase, listen func(*plugin.Tx, Throw) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoThrow, phase, func(tx *plugin.Tx) error {
-		var m Throw
 		at := tx.Cursor()
-		m.Room = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Room))
-		m.Balls = int64(abi.Load64((*[9]byte)(abi.Advance(at, 0))[:]))
-		m.Hops = int64(abi.Load64((*[9]byte)(abi.Advance(at, 9))[:]))
-		m.Stored = (*[1]byte)(abi.Advance(at, 18))[:][0] == abi.True
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 0))[:]))
+		f2 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 9))[:]))
+		f3 := (*[1]byte)(abi.Advance(at, 18))[:][0] == abi.True
+		return listen(tx, Throw{f0, f1, f2, f3})
 	}, options)
 }
 
@@ -348,16 +342,15 @@ func (m Totals) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnTotals(phase plugin.Phase, listen func(*plugin.Tx, Totals) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoTotals, phase, func(tx *plugin.Tx) error {
-		var m Totals
 		at := tx.Cursor()
-		m.Posts = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		m.Comings = int64(abi.Load64((*[9]byte)(abi.Advance(at, 12))[:]))
-		m.Life = int64(abi.Load64((*[9]byte)(abi.Advance(at, 21))[:]))
-		m.Disorder = int64(abi.Load64((*[9]byte)(abi.Advance(at, 30))[:]))
-		m.Gaps = int64(abi.Load64((*[9]byte)(abi.Advance(at, 39))[:]))
-		m.Murmurs = int64(abi.Load64((*[9]byte)(abi.Advance(at, 48))[:]))
-		m.Crates = int64(abi.Load64((*[9]byte)(abi.Advance(at, 57))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		f1 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 12))[:]))
+		f2 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 21))[:]))
+		f3 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 30))[:]))
+		f4 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 39))[:]))
+		f5 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 48))[:]))
+		f6 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 57))[:]))
+		return listen(tx, Totals{f0, f1, f2, f3, f4, f5, f6})
 	}, options)
 }
 
@@ -404,13 +397,12 @@ func (m Note) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnNote(phase plugin.Phase, listen func(*plugin.Tx, Note) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoNote, phase, func(tx *plugin.Tx) error {
-		var m Note
 		at := tx.Cursor()
-		m.Personal = (*[1]byte)(abi.Advance(at, 3))[:][0] == abi.True
-		m.Sender = tx.Keeper().StringAt(abi.Advance(at, 4))
-		at = abi.Advance(at, 9+len(m.Sender))
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 0))[:]))
-		return listen(tx, m)
+		f0 := (*[1]byte)(abi.Advance(at, 3))[:][0] == abi.True
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 4))
+		at = abi.Advance(at, 9+len(f1))
+		f2 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 0))[:]))
+		return listen(tx, Note{f0, f1, f2})
 	}, options)
 }
 
@@ -452,11 +444,10 @@ func (m Murmur) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnMurmur(phase plugin.Phase, listen func(*plugin.Tx, Murmur) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoMurmur, phase, func(tx *plugin.Tx) error {
-		var m Murmur
 		at := tx.Cursor()
-		m.Life = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 12))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		f1 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 12))[:]))
+		return listen(tx, Murmur{f0, f1})
 	}, options)
 }
 
@@ -505,15 +496,14 @@ func (m Ball) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnBall(phase plugin.Phase, listen func(*plugin.Tx, Ball) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoBall, phase, func(tx *plugin.Tx) error {
-		var m Ball
 		at := tx.Cursor()
-		m.Back = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Back))
-		m.Catcher = tx.Keeper().StringAt(abi.Advance(at, 0))
-		at = abi.Advance(at, 5+len(m.Catcher))
-		m.Hops = int64(abi.Load64((*[9]byte)(abi.Advance(at, 0))[:]))
-		m.Stored = (*[1]byte)(abi.Advance(at, 9))[:][0] == abi.True
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 0))
+		at = abi.Advance(at, 5+len(f1))
+		f2 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 0))[:]))
+		f3 := (*[1]byte)(abi.Advance(at, 9))[:][0] == abi.True
+		return listen(tx, Ball{f0, f1, f2, f3})
 	}, options)
 }
 
@@ -548,8 +538,7 @@ func (m Caught) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnCaught(phase plugin.Phase, listen func(*plugin.Tx, Caught) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoCaught, phase, func(tx *plugin.Tx) error {
-		var m Caught
-		return listen(tx, m)
+		return listen(tx, Caught{})
 	}, options)
 }
 
@@ -562,17 +551,19 @@ func (o Book) Ref() abi.Ref { return o.object.Ref() }
 
 // Posts returns the field posts.
 func (o Book) Posts() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetPosts changes the field posts.
 func (o Book) SetPosts(v int64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], uint64(v))
 	})
 }
 
@@ -678,33 +669,37 @@ func (o Ledger) Ref() abi.Ref { return o.object.Ref() }
 
 // Posts returns the field posts.
 func (o Ledger) Posts() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetPosts changes the field posts.
 func (o Ledger) SetPosts(v int64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], uint64(v))
 	})
 }
 
 // Balls returns the field balls.
 func (o Ledger) Balls() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Bytes())[42:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Cursor())[42:])) })
 	return v
 }
 
 // SetBalls changes the field balls.
 func (o Ledger) SetBalls(v int64) {
 	abi.Inline(func() {
-		b := (*[51]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.Store64(b[42:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.Store64((*[51]byte)(at)[42:], uint64(v))
 	})
 }
 
@@ -1241,17 +1236,19 @@ func (o Visit) Ref() abi.Ref { return o.object.Ref() }
 
 // Comings returns the field comings.
 func (o Visit) Comings() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetComings changes the field comings.
 func (o Visit) SetComings(v int64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], uint64(v))
 	})
 }
 
@@ -1349,97 +1346,109 @@ func (o Match) Ref() abi.Ref { return o.object.Ref() }
 
 // Life returns the field life.
 func (o Match) Life() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetLife changes the field life.
 func (o Match) SetLife(v int64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], uint64(v))
 	})
 }
 
 // Muttered returns the field muttered.
 func (o Match) Muttered() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Bytes())[42:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Cursor())[42:])) })
 	return v
 }
 
 // SetMuttered changes the field muttered.
 func (o Match) SetMuttered(v int64) {
 	abi.Inline(func() {
-		b := (*[51]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.Store64(b[42:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.Store64((*[51]byte)(at)[42:], uint64(v))
 	})
 }
 
 // Murmurs returns the field murmurs.
 func (o Match) Murmurs() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[60]byte)(o.object.Bytes())[51:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[60]byte)(o.object.Cursor())[51:])) })
 	return v
 }
 
 // SetMurmurs changes the field murmurs.
 func (o Match) SetMurmurs(v int64) {
 	abi.Inline(func() {
-		b := (*[60]byte)(o.object.Bytes())
-		b[24] |= 4
-		abi.Store64(b[51:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 2)
+		abi.Store64((*[60]byte)(at)[51:], uint64(v))
 	})
 }
 
 // Disorder returns the field disorder.
 func (o Match) Disorder() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[69]byte)(o.object.Bytes())[60:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[69]byte)(o.object.Cursor())[60:])) })
 	return v
 }
 
 // SetDisorder changes the field disorder.
 func (o Match) SetDisorder(v int64) {
 	abi.Inline(func() {
-		b := (*[69]byte)(o.object.Bytes())
-		b[24] |= 8
-		abi.Store64(b[60:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 3)
+		abi.Store64((*[69]byte)(at)[60:], uint64(v))
 	})
 }
 
 // Gaps returns the field gaps.
 func (o Match) Gaps() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[78]byte)(o.object.Bytes())[69:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[78]byte)(o.object.Cursor())[69:])) })
 	return v
 }
 
 // SetGaps changes the field gaps.
 func (o Match) SetGaps(v int64) {
 	abi.Inline(func() {
-		b := (*[78]byte)(o.object.Bytes())
-		b[24] |= 16
-		abi.Store64(b[69:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 4)
+		abi.Store64((*[78]byte)(at)[69:], uint64(v))
 	})
 }
 
 // Crates returns the field crates.
 func (o Match) Crates() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[87]byte)(o.object.Bytes())[78:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[87]byte)(o.object.Cursor())[78:])) })
 	return v
 }
 
 // SetCrates changes the field crates.
 func (o Match) SetCrates(v int64) {
 	abi.Inline(func() {
-		b := (*[87]byte)(o.object.Bytes())
-		b[24] |= 32
-		abi.Store64(b[78:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 5)
+		abi.Store64((*[87]byte)(at)[78:], uint64(v))
 	})
 }
 
@@ -1553,23 +1562,25 @@ func (o Ear) Ref() abi.Ref { return o.object.Ref() }
 
 // Life returns the field life.
 func (o Ear) Life() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // Last returns the field last.
 func (o Ear) Last() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Bytes())[42:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Cursor())[42:])) })
 	return v
 }
 
 // SetLast changes the field last.
 func (o Ear) SetLast(v int64) {
 	abi.Inline(func() {
-		b := (*[51]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.Store64(b[42:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.Store64((*[51]byte)(at)[42:], uint64(v))
 	})
 }
 
@@ -1625,7 +1636,7 @@ func NewEar(tx *plugin.Tx, key int64) (o Ear) {
 func FindEar(tx *plugin.Tx, key int64) (o Ear, ok bool) {
 	abi.Inline(func() {
 		o.object = tx.Offer()
-		if !tx.Offers(0xcf865724ecce1795) || int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) != key {
+		if !tx.Offers(0xcf865724ecce1795) || int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) != key {
 			o.object, ok = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpFind, 0xec245786, ""), abi.Int64, uint64(key)))
 		} else {
 			ok = true
@@ -1638,7 +1649,7 @@ func FindEar(tx *plugin.Tx, key int64) (o Ear, ok bool) {
 func EnsureEar(tx *plugin.Tx, key int64) (o Ear) {
 	abi.Inline(func() {
 		o.object = tx.Offer()
-		if !tx.Offers(0xcf865724ecce1795) || int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) != key {
+		if !tx.Offers(0xcf865724ecce1795) || int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) != key {
 			o.object, _ = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpEnsure, 0xec245786, ""), abi.Int64, uint64(key)))
 		}
 	})
@@ -1671,23 +1682,25 @@ func (o Crate) Ref() abi.Ref { return o.object.Ref() }
 
 // Number returns the field number.
 func (o Crate) Number() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // Position returns the field position.
 func (o Crate) Position() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[53]byte)(o.object.Bytes())[42:]) })
+	abi.Inline(func() { v = abi.LoadVec2((*[53]byte)(o.object.Cursor())[42:]) })
 	return v
 }
 
 // SetPosition changes the field position.
 func (o Crate) SetPosition(v abi.Vec2) {
 	abi.Inline(func() {
-		b := (*[53]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.StoreVec2(b[42:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.StoreVec2((*[53]byte)(at)[42:], v)
 	})
 }
 
@@ -1776,7 +1789,7 @@ func NewCrate(tx *plugin.Tx, key int64) (o Crate) {
 func FindCrate(tx *plugin.Tx, key int64) (o Crate, ok bool) {
 	abi.Inline(func() {
 		o.object = tx.Offer()
-		if !tx.Offers(0xcf1d849bb0ce1795) || int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) != key {
+		if !tx.Offers(0xcf1d849bb0ce1795) || int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) != key {
 			o.object, ok = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpFind, 0xb09b841d, ""), abi.Int64, uint64(key)))
 		} else {
 			ok = true
@@ -1789,7 +1802,7 @@ func FindCrate(tx *plugin.Tx, key int64) (o Crate, ok bool) {
 func EnsureCrate(tx *plugin.Tx, key int64) (o Crate) {
 	abi.Inline(func() {
 		o.object = tx.Offer()
-		if !tx.Offers(0xcf1d849bb0ce1795) || int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) != key {
+		if !tx.Offers(0xcf1d849bb0ce1795) || int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) != key {
 			o.object, _ = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpEnsure, 0xb09b841d, ""), abi.Int64, uint64(key)))
 		}
 	})

@@ -86,11 +86,10 @@ func (m Ping) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnPing(phase plugin.Phase, listen func(*plugin.Tx, Ping) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoPing, phase, func(tx *plugin.Tx) error {
-		var m Ping
 		at := tx.Cursor()
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		m.Text = tx.Keeper().StringAt(abi.Advance(at, 12))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 12))
+		return listen(tx, Ping{f0, f1})
 	}, options)
 }
 
@@ -140,14 +139,13 @@ func (m Pong) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnPong(phase plugin.Phase, listen func(*plugin.Tx, Pong) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoPong, phase, func(tx *plugin.Tx) error {
-		var m Pong
 		at := tx.Cursor()
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		m.Text = tx.Keeper().StringAt(abi.Advance(at, 12))
-		at = abi.Advance(at, 17+len(m.Text))
-		m.Count = int64(abi.Load64((*[9]byte)(abi.Advance(at, 0))[:]))
-		m.Version = tx.Keeper().StringAt(abi.Advance(at, 9))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 12))
+		at = abi.Advance(at, 17+len(f1))
+		f2 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 0))[:]))
+		f3 := tx.Keeper().StringAt(abi.Advance(at, 9))
+		return listen(tx, Pong{f0, f1, f2, f3})
 	}, options)
 }
 
@@ -189,11 +187,10 @@ func (m Later) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnLater(phase plugin.Phase, listen func(*plugin.Tx, Later) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoLater, phase, func(tx *plugin.Tx) error {
-		var m Later
 		at := tx.Cursor()
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		m.Ms = abi.Load32((*[5]byte)(abi.Advance(at, 12))[:])
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		f1 := abi.Load32((*[5]byte)(abi.Advance(at, 12))[:])
+		return listen(tx, Later{f0, f1})
 	}, options)
 }
 
@@ -232,10 +229,9 @@ func (m Due) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnDue(phase plugin.Phase, listen func(*plugin.Tx, Due) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoDue, phase, func(tx *plugin.Tx) error {
-		var m Due
 		at := tx.Cursor()
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Due{f0})
 	}, options)
 }
 
@@ -274,10 +270,9 @@ func (m Fail) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnFail(phase plugin.Phase, listen func(*plugin.Tx, Fail) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoFail, phase, func(tx *plugin.Tx) error {
-		var m Fail
 		at := tx.Cursor()
-		m.How = Failure(abi.Load16((*[3]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := Failure(abi.Load16((*[3]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Fail{f0})
 	}, options)
 }
 
@@ -322,12 +317,11 @@ func (m Put) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnPut(phase plugin.Phase, listen func(*plugin.Tx, Put) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoPut, phase, func(tx *plugin.Tx) error {
-		var m Put
 		at := tx.Cursor()
-		m.Key = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		m.X = int64(abi.Load64((*[9]byte)(abi.Advance(at, 12))[:]))
-		m.Secret = tx.Keeper().StringAt(abi.Advance(at, 21))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		f1 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 12))[:]))
+		f2 := tx.Keeper().StringAt(abi.Advance(at, 21))
+		return listen(tx, Put{f0, f1, f2})
 	}, options)
 }
 
@@ -366,10 +360,9 @@ func (m Drop) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnDrop(phase plugin.Phase, listen func(*plugin.Tx, Drop) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoDrop, phase, func(tx *plugin.Tx) error {
-		var m Drop
 		at := tx.Cursor()
-		m.Key = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Drop{f0})
 	}, options)
 }
 
@@ -407,8 +400,7 @@ func (m Earn) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnEarn(phase plugin.Phase, listen func(*plugin.Tx, Earn) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoEarn, phase, func(tx *plugin.Tx) error {
-		var m Earn
-		return listen(tx, m)
+		return listen(tx, Earn{})
 	}, options)
 }
 
@@ -447,10 +439,9 @@ func (m Earned) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnEarned(phase plugin.Phase, listen func(*plugin.Tx, Earned) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoEarned, phase, func(tx *plugin.Tx) error {
-		var m Earned
 		at := tx.Cursor()
-		m.Total = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Earned{f0})
 	}, options)
 }
 
@@ -463,23 +454,25 @@ func (o Thing) Ref() abi.Ref { return o.object.Ref() }
 
 // Key returns the field key.
 func (o Thing) Key() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // X returns the field x.
 func (o Thing) X() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Bytes())[42:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Cursor())[42:])) })
 	return v
 }
 
 // SetX changes the field x.
 func (o Thing) SetX(v int64) {
 	abi.Inline(func() {
-		b := (*[51]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.Store64(b[42:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.Store64((*[51]byte)(at)[42:], uint64(v))
 	})
 }
 
@@ -554,7 +547,7 @@ func NewThing(tx *plugin.Tx, key int64) (o Thing) {
 func FindThing(tx *plugin.Tx, key int64) (o Thing, ok bool) {
 	abi.Inline(func() {
 		o.object = tx.Offer()
-		if !tx.Offers(0xcf97892893ce1795) || int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) != key {
+		if !tx.Offers(0xcf97892893ce1795) || int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) != key {
 			o.object, ok = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpFind, 0x93288997, ""), abi.Int64, uint64(key)))
 		} else {
 			ok = true
@@ -567,7 +560,7 @@ func FindThing(tx *plugin.Tx, key int64) (o Thing, ok bool) {
 func EnsureThing(tx *plugin.Tx, key int64) (o Thing) {
 	abi.Inline(func() {
 		o.object = tx.Offer()
-		if !tx.Offers(0xcf97892893ce1795) || int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) != key {
+		if !tx.Offers(0xcf97892893ce1795) || int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) != key {
 			o.object, _ = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpEnsure, 0x93288997, ""), abi.Int64, uint64(key)))
 		}
 	})
@@ -600,17 +593,19 @@ func (o Wallet) Ref() abi.Ref { return o.object.Ref() }
 
 // Total returns the field total.
 func (o Wallet) Total() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetTotal changes the field total.
 func (o Wallet) SetTotal(v int64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], uint64(v))
 	})
 }
 
@@ -716,17 +711,19 @@ func (o Counter) Ref() abi.Ref { return o.object.Ref() }
 
 // Count returns the field count.
 func (o Counter) Count() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetCount changes the field count.
 func (o Counter) SetCount(v int64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], uint64(v))
 	})
 }
 

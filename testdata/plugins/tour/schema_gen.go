@@ -90,12 +90,11 @@ func (m Try) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnTry(phase plugin.Phase, listen func(*plugin.Tx, Try) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoTry, phase, func(tx *plugin.Tx) error {
-		var m Try
 		at := tx.Cursor()
-		m.What = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.What))
-		m.Text = tx.Keeper().StringAt(abi.Advance(at, 0))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 0))
+		return listen(tx, Try{f0, f1})
 	}, options)
 }
 
@@ -133,10 +132,9 @@ func (m Result) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnResult(phase plugin.Phase, listen func(*plugin.Tx, Result) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoResult, phase, func(tx *plugin.Tx) error {
-		var m Result
 		at := tx.Cursor()
-		m.Text = tx.Keeper().StringAt(abi.Advance(at, 3))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		return listen(tx, Result{f0})
 	}, options)
 }
 
@@ -149,7 +147,7 @@ func (o Row) Ref() abi.Ref { return o.object.Ref() }
 
 // N returns the field n.
 func (o Row) N() (v int32) {
-	abi.Inline(func() { v = int32(abi.Load32((*[38]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int32(abi.Load32((*[38]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
@@ -239,7 +237,7 @@ func NewRow(tx *plugin.Tx, key int32) (o Row) {
 func FindRow(tx *plugin.Tx, key int32) (o Row, ok bool) {
 	abi.Inline(func() {
 		o.object = tx.Offer()
-		if !tx.Offers(0xcf4530836ece1795) || int32(abi.Load32((*[38]byte)(o.object.Bytes())[33:])) != key {
+		if !tx.Offers(0xcf4530836ece1795) || int32(abi.Load32((*[38]byte)(o.object.Cursor())[33:])) != key {
 			o.object, ok = tx.EndQuery(abi.Append32(tx.BeginQuery(abi.OpFind, 0x6e833045, ""), abi.Int32, uint32(key)))
 		} else {
 			ok = true
@@ -252,7 +250,7 @@ func FindRow(tx *plugin.Tx, key int32) (o Row, ok bool) {
 func EnsureRow(tx *plugin.Tx, key int32) (o Row) {
 	abi.Inline(func() {
 		o.object = tx.Offer()
-		if !tx.Offers(0xcf4530836ece1795) || int32(abi.Load32((*[38]byte)(o.object.Bytes())[33:])) != key {
+		if !tx.Offers(0xcf4530836ece1795) || int32(abi.Load32((*[38]byte)(o.object.Cursor())[33:])) != key {
 			o.object, _ = tx.EndQuery(abi.Append32(tx.BeginQuery(abi.OpEnsure, 0x6e833045, ""), abi.Int32, uint32(key)))
 		}
 	})
@@ -285,33 +283,37 @@ func (o Mote) Ref() abi.Ref { return o.object.Ref() }
 
 // At returns the field at.
 func (o Mote) At() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[44]byte)(o.object.Bytes())[33:]) })
+	abi.Inline(func() { v = abi.LoadVec2((*[44]byte)(o.object.Cursor())[33:]) })
 	return v
 }
 
 // SetAt changes the field at.
 func (o Mote) SetAt(v abi.Vec2) {
 	abi.Inline(func() {
-		b := (*[44]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.StoreVec2(b[33:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.StoreVec2((*[44]byte)(at)[33:], v)
 	})
 }
 
 // Speed returns the field speed.
 func (o Mote) Speed() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[55]byte)(o.object.Bytes())[44:]) })
+	abi.Inline(func() { v = abi.LoadVec2((*[55]byte)(o.object.Cursor())[44:]) })
 	return v
 }
 
 // SetSpeed changes the field speed.
 func (o Mote) SetSpeed(v abi.Vec2) {
 	abi.Inline(func() {
-		b := (*[55]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.StoreVec2(b[44:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.StoreVec2((*[55]byte)(at)[44:], v)
 	})
 }
 

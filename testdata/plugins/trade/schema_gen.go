@@ -46,8 +46,7 @@ func (m Look) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnLook(phase plugin.Phase, listen func(*plugin.Tx, Look) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoLook, phase, func(tx *plugin.Tx) error {
-		var m Look
-		return listen(tx, m)
+		return listen(tx, Look{})
 	}, options)
 }
 
@@ -85,8 +84,7 @@ func (m Earn) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnEarn(phase plugin.Phase, listen func(*plugin.Tx, Earn) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoEarn, phase, func(tx *plugin.Tx) error {
-		var m Earn
-		return listen(tx, m)
+		return listen(tx, Earn{})
 	}, options)
 }
 
@@ -127,10 +125,9 @@ func (m Pay) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnPay(phase plugin.Phase, listen func(*plugin.Tx, Pay) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoPay, phase, func(tx *plugin.Tx) error {
-		var m Pay
 		at := tx.Cursor()
-		m.Who = tx.Keeper().StringAt(abi.Advance(at, 3))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		return listen(tx, Pay{f0})
 	}, options)
 }
 
@@ -175,10 +172,9 @@ func (m Stock) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnStock(phase plugin.Phase, listen func(*plugin.Tx, Stock) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoStock, phase, func(tx *plugin.Tx) error {
-		var m Stock
 		at := tx.Cursor()
-		m.Serial = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Stock{f0})
 	}, options)
 }
 
@@ -219,10 +215,9 @@ func (m Give) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnGive(phase plugin.Phase, listen func(*plugin.Tx, Give) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoGive, phase, func(tx *plugin.Tx) error {
-		var m Give
 		at := tx.Cursor()
-		m.Who = tx.Keeper().StringAt(abi.Advance(at, 3))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		return listen(tx, Give{f0})
 	}, options)
 }
 
@@ -263,8 +258,7 @@ func (m Walk) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnWalk(phase plugin.Phase, listen func(*plugin.Tx, Walk) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoWalk, phase, func(tx *plugin.Tx) error {
-		var m Walk
-		return listen(tx, m)
+		return listen(tx, Walk{})
 	}, options)
 }
 
@@ -306,10 +300,9 @@ func (m Later) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnLater(phase plugin.Phase, listen func(*plugin.Tx, Later) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoLater, phase, func(tx *plugin.Tx) error {
-		var m Later
 		at := tx.Cursor()
-		m.Ms = abi.Load32((*[5]byte)(abi.Advance(at, 3))[:])
-		return listen(tx, m)
+		f0 := abi.Load32((*[5]byte)(abi.Advance(at, 3))[:])
+		return listen(tx, Later{f0})
 	}, options)
 }
 
@@ -420,8 +413,7 @@ func (m Minted) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnMinted(phase plugin.Phase, listen func(*plugin.Tx, Minted) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoMinted, phase, func(tx *plugin.Tx) error {
-		var m Minted
-		return listen(tx, m)
+		return listen(tx, Minted{})
 	}, options)
 }
 
@@ -460,10 +452,9 @@ func (m Credit) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnCredit(phase plugin.Phase, listen func(*plugin.Tx, Credit) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoCredit, phase, func(tx *plugin.Tx) error {
-		var m Credit
 		at := tx.Cursor()
-		m.Number = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Credit{f0})
 	}, options)
 }
 
@@ -502,10 +493,9 @@ func (m Package) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnPackage(phase plugin.Phase, listen func(*plugin.Tx, Package) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoPackage, phase, func(tx *plugin.Tx) error {
-		var m Package
 		at := tx.Cursor()
-		m.Serial = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Package{f0})
 	}, options)
 }
 
@@ -540,8 +530,7 @@ func (m Ring) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnRing(phase plugin.Phase, listen func(*plugin.Tx, Ring) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoRing, phase, func(tx *plugin.Tx) error {
-		var m Ring
-		return listen(tx, m)
+		return listen(tx, Ring{})
 	}, options)
 }
 
@@ -576,8 +565,7 @@ func (m Closed) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnClosed(phase plugin.Phase, listen func(*plugin.Tx, Closed) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoClosed, phase, func(tx *plugin.Tx) error {
-		var m Closed
-		return listen(tx, m)
+		return listen(tx, Closed{})
 	}, options)
 }
 
@@ -590,81 +578,91 @@ func (o Purse) Ref() abi.Ref { return o.object.Ref() }
 
 // Coins returns the field coins.
 func (o Purse) Coins() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetCoins changes the field coins.
 func (o Purse) SetCoins(v int64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], uint64(v))
 	})
 }
 
 // Paid returns the field paid.
 func (o Purse) Paid() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Bytes())[42:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Cursor())[42:])) })
 	return v
 }
 
 // SetPaid changes the field paid.
 func (o Purse) SetPaid(v int64) {
 	abi.Inline(func() {
-		b := (*[51]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.Store64(b[42:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.Store64((*[51]byte)(at)[42:], uint64(v))
 	})
 }
 
 // Received returns the field received.
 func (o Purse) Received() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[60]byte)(o.object.Bytes())[51:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[60]byte)(o.object.Cursor())[51:])) })
 	return v
 }
 
 // SetReceived changes the field received.
 func (o Purse) SetReceived(v int64) {
 	abi.Inline(func() {
-		b := (*[60]byte)(o.object.Bytes())
-		b[24] |= 4
-		abi.Store64(b[51:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 2)
+		abi.Store64((*[60]byte)(at)[51:], uint64(v))
 	})
 }
 
 // Misordered returns the field misordered.
 func (o Purse) Misordered() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[69]byte)(o.object.Bytes())[60:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[69]byte)(o.object.Cursor())[60:])) })
 	return v
 }
 
 // SetMisordered changes the field misordered.
 func (o Purse) SetMisordered(v int64) {
 	abi.Inline(func() {
-		b := (*[69]byte)(o.object.Bytes())
-		b[24] |= 8
-		abi.Store64(b[60:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 3)
+		abi.Store64((*[69]byte)(at)[60:], uint64(v))
 	})
 }
 
 // Given returns the field given.
 func (o Purse) Given() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[78]byte)(o.object.Bytes())[69:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[78]byte)(o.object.Cursor())[69:])) })
 	return v
 }
 
 // SetGiven changes the field given.
 func (o Purse) SetGiven(v int64) {
 	abi.Inline(func() {
-		b := (*[78]byte)(o.object.Bytes())
-		b[24] |= 16
-		abi.Store64(b[69:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 4)
+		abi.Store64((*[78]byte)(at)[69:], uint64(v))
 	})
 }
 
@@ -824,17 +822,19 @@ func (o Gem) Ref() abi.Ref { return o.object.Ref() }
 
 // Serial returns the field serial.
 func (o Gem) Serial() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetSerial changes the field serial.
 func (o Gem) SetSerial(v int64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], uint64(v))
 	})
 }
 
@@ -953,49 +953,55 @@ func (o Mint) Ref() abi.Ref { return o.object.Ref() }
 
 // Minted returns the field minted.
 func (o Mint) Minted() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetMinted changes the field minted.
 func (o Mint) SetMinted(v int64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], uint64(v))
 	})
 }
 
 // Rung returns the field rung.
 func (o Mint) Rung() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Bytes())[42:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[51]byte)(o.object.Cursor())[42:])) })
 	return v
 }
 
 // SetRung changes the field rung.
 func (o Mint) SetRung(v int64) {
 	abi.Inline(func() {
-		b := (*[51]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.Store64(b[42:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.Store64((*[51]byte)(at)[42:], uint64(v))
 	})
 }
 
 // Closures returns the field closures.
 func (o Mint) Closures() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[60]byte)(o.object.Bytes())[51:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[60]byte)(o.object.Cursor())[51:])) })
 	return v
 }
 
 // SetClosures changes the field closures.
 func (o Mint) SetClosures(v int64) {
 	abi.Inline(func() {
-		b := (*[60]byte)(o.object.Bytes())
-		b[24] |= 4
-		abi.Store64(b[51:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 2)
+		abi.Store64((*[60]byte)(at)[51:], uint64(v))
 	})
 }
 

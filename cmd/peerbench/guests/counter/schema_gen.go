@@ -46,8 +46,7 @@ func (m Add) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnAdd(phase plugin.Phase, listen func(*plugin.Tx, Add) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoAdd, phase, func(tx *plugin.Tx) error {
-		var m Add
-		return listen(tx, m)
+		return listen(tx, Add{})
 	}, options)
 }
 
@@ -86,10 +85,9 @@ func (m Total) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnTotal(phase plugin.Phase, listen func(*plugin.Tx, Total) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoTotal, phase, func(tx *plugin.Tx) error {
-		var m Total
 		at := tx.Cursor()
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Total{f0})
 	}, options)
 }
 
@@ -102,17 +100,19 @@ func (o Tally) Ref() abi.Ref { return o.object.Ref() }
 
 // N returns the field n.
 func (o Tally) N() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetN changes the field n.
 func (o Tally) SetN(v int64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], uint64(v))
 	})
 }
 

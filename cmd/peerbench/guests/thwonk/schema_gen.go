@@ -67,17 +67,16 @@ func (m Kill) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnKill(phase plugin.Phase, listen func(*plugin.Tx, Kill) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoKill, phase, func(tx *plugin.Tx) error {
-		var m Kill
 		at := tx.Cursor()
-		m.Killer = abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
-		m.Victim = abi.Load64((*[9]byte)(abi.Advance(at, 12))[:])
-		m.Weapon = tx.Keeper().StringAt(abi.Advance(at, 21))
-		at = abi.Advance(at, 26+len(m.Weapon))
-		m.Damage = int32(abi.Load32((*[5]byte)(abi.Advance(at, 0))[:]))
-		m.X = abi.LoadFloat32((*[5]byte)(abi.Advance(at, 5))[:])
-		m.Y = abi.LoadFloat32((*[5]byte)(abi.Advance(at, 10))[:])
-		m.Z = abi.LoadFloat32((*[5]byte)(abi.Advance(at, 15))[:])
-		return listen(tx, m)
+		f0 := abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
+		f1 := abi.Load64((*[9]byte)(abi.Advance(at, 12))[:])
+		f2 := tx.Keeper().StringAt(abi.Advance(at, 21))
+		at = abi.Advance(at, 26+len(f2))
+		f3 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 0))[:]))
+		f4 := abi.LoadFloat32((*[5]byte)(abi.Advance(at, 5))[:])
+		f5 := abi.LoadFloat32((*[5]byte)(abi.Advance(at, 10))[:])
+		f6 := abi.LoadFloat32((*[5]byte)(abi.Advance(at, 15))[:])
+		return listen(tx, Kill{f0, f1, f2, f3, f4, f5, f6})
 	}, options)
 }
 
@@ -139,18 +138,17 @@ func (m AccountKill) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnAccountKill(phase plugin.Phase, listen func(*plugin.Tx, AccountKill) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoAccountKill, phase, func(tx *plugin.Tx) error {
-		var m AccountKill
 		at := tx.Cursor()
-		m.Killer = abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
-		m.Victim = abi.Load64((*[9]byte)(abi.Advance(at, 12))[:])
-		m.Weapon = tx.Keeper().StringAt(abi.Advance(at, 21))
-		at = abi.Advance(at, 26+len(m.Weapon))
-		m.Damage = int32(abi.Load32((*[5]byte)(abi.Advance(at, 0))[:]))
-		m.X = abi.LoadFloat32((*[5]byte)(abi.Advance(at, 5))[:])
-		m.Y = abi.LoadFloat32((*[5]byte)(abi.Advance(at, 10))[:])
-		m.Z = abi.LoadFloat32((*[5]byte)(abi.Advance(at, 15))[:])
-		m.Account = tx.Keeper().StringAt(abi.Advance(at, 20))
-		return listen(tx, m)
+		f0 := abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
+		f1 := abi.Load64((*[9]byte)(abi.Advance(at, 12))[:])
+		f2 := tx.Keeper().StringAt(abi.Advance(at, 21))
+		at = abi.Advance(at, 26+len(f2))
+		f3 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 0))[:]))
+		f4 := abi.LoadFloat32((*[5]byte)(abi.Advance(at, 5))[:])
+		f5 := abi.LoadFloat32((*[5]byte)(abi.Advance(at, 10))[:])
+		f6 := abi.LoadFloat32((*[5]byte)(abi.Advance(at, 15))[:])
+		f7 := tx.Keeper().StringAt(abi.Advance(at, 20))
+		return listen(tx, AccountKill{f0, f1, f2, f3, f4, f5, f6, f7})
 	}, options)
 }
 
@@ -195,11 +193,10 @@ func (m Unlock) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnUnlock(phase plugin.Phase, listen func(*plugin.Tx, Unlock) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoUnlock, phase, func(tx *plugin.Tx) error {
-		var m Unlock
 		at := tx.Cursor()
-		m.Killer = abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
-		m.Count = abi.Load64((*[9]byte)(abi.Advance(at, 12))[:])
-		return listen(tx, m)
+		f0 := abi.Load64((*[9]byte)(abi.Advance(at, 3))[:])
+		f1 := abi.Load64((*[9]byte)(abi.Advance(at, 12))[:])
+		return listen(tx, Unlock{f0, f1})
 	}, options)
 }
 
@@ -212,23 +209,25 @@ func (o Tally) Ref() abi.Ref { return o.object.Ref() }
 
 // Killer returns the field killer.
 func (o Tally) Killer() (v uint64) {
-	abi.Inline(func() { v = abi.Load64((*[42]byte)(o.object.Bytes())[33:]) })
+	abi.Inline(func() { v = abi.Load64((*[42]byte)(o.object.Cursor())[33:]) })
 	return v
 }
 
 // Count returns the field count.
 func (o Tally) Count() (v uint64) {
-	abi.Inline(func() { v = abi.Load64((*[51]byte)(o.object.Bytes())[42:]) })
+	abi.Inline(func() { v = abi.Load64((*[51]byte)(o.object.Cursor())[42:]) })
 	return v
 }
 
 // SetCount changes the field count.
 func (o Tally) SetCount(v uint64) {
 	abi.Inline(func() {
-		b := (*[51]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.Store64(b[42:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.Store64((*[51]byte)(at)[42:], v)
 	})
 }
 
@@ -284,7 +283,7 @@ func NewTally(tx *plugin.Tx, key uint64) (o Tally) {
 func FindTally(tx *plugin.Tx, key uint64) (o Tally, ok bool) {
 	abi.Inline(func() {
 		o.object = tx.Offer()
-		if !tx.Offers(0xcf2d33c861ce1795) || abi.Load64((*[42]byte)(o.object.Bytes())[33:]) != key {
+		if !tx.Offers(0xcf2d33c861ce1795) || abi.Load64((*[42]byte)(o.object.Cursor())[33:]) != key {
 			o.object, ok = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpFind, 0x61c8332d, ""), abi.Uint64, key))
 		} else {
 			ok = true
@@ -297,7 +296,7 @@ func FindTally(tx *plugin.Tx, key uint64) (o Tally, ok bool) {
 func EnsureTally(tx *plugin.Tx, key uint64) (o Tally) {
 	abi.Inline(func() {
 		o.object = tx.Offer()
-		if !tx.Offers(0xcf2d33c861ce1795) || abi.Load64((*[42]byte)(o.object.Bytes())[33:]) != key {
+		if !tx.Offers(0xcf2d33c861ce1795) || abi.Load64((*[42]byte)(o.object.Cursor())[33:]) != key {
 			o.object, _ = tx.EndQuery(abi.Append64(tx.BeginQuery(abi.OpEnsure, 0x61c8332d, ""), abi.Uint64, key))
 		}
 	})
@@ -330,17 +329,19 @@ func (o Stats) Ref() abi.Ref { return o.object.Ref() }
 
 // Count returns the field count.
 func (o Stats) Count() (v uint64) {
-	abi.Inline(func() { v = abi.Load64((*[42]byte)(o.object.Bytes())[33:]) })
+	abi.Inline(func() { v = abi.Load64((*[42]byte)(o.object.Cursor())[33:]) })
 	return v
 }
 
 // SetCount changes the field count.
 func (o Stats) SetCount(v uint64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], v)
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], v)
 	})
 }
 

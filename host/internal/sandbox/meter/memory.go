@@ -25,7 +25,7 @@ type content struct {
 }
 
 func (k *memoryKnowledge) meet(other *memoryKnowledge) {
-	k.anchors, k.probed, k.contents = common(k.anchors, other.anchors), common(k.probed, other.probed), common(k.contents, other.contents)
+	k.anchors, k.probed, k.contents = common(k.anchors, other.anchors), nil, common(k.contents, other.contents)
 }
 
 // measureFrame takes the most that is subtracted from the stack pointer for the frame's size.
@@ -52,7 +52,7 @@ func (l *lean) checkFrame() *value {
 // renewAnchors follows a meeting of paths. There wazero recognises a local as what
 // it has checked only the first time that it is read, unless it is then set.
 func (l *lean) renewAnchors() {
-	for _, anchor := range slices.Concat(l.probed, l.anchors) {
+	for _, anchor := range append([]*value{l.frame, l.origin}, l.anchors...) {
 		if l.holds(anchor) {
 			l.emit(l.leaf(anchor), token{op: opLocalSet, local: anchor.local})
 		}

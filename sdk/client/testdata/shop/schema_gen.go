@@ -49,12 +49,11 @@ func (m Offer) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnOffer(phase plugin.Phase, listen func(*plugin.Tx, Offer) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoOffer, phase, func(tx *plugin.Tx) error {
-		var m Offer
 		at := tx.Cursor()
-		m.Item = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Item))
-		m.Price = int64(abi.Load64((*[9]byte)(abi.Advance(at, 0))[:]))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 0))[:]))
+		return listen(tx, Offer{f0, f1})
 	}, options)
 }
 
@@ -100,12 +99,11 @@ func (m Buy) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnBuy(phase plugin.Phase, listen func(*plugin.Tx, Buy) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoBuy, phase, func(tx *plugin.Tx) error {
-		var m Buy
 		at := tx.Cursor()
-		m.Item = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Item))
-		m.Count = abi.Load8((*[2]byte)(abi.Advance(at, 0))[:])
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := abi.Load8((*[2]byte)(abi.Advance(at, 0))[:])
+		return listen(tx, Buy{f0, f1})
 	}, options)
 }
 
@@ -144,9 +142,8 @@ func (m Bought) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnBought(phase plugin.Phase, listen func(*plugin.Tx, Bought) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoBought, phase, func(tx *plugin.Tx) error {
-		var m Bought
 		at := tx.Cursor()
-		m.Total = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Bought{f0})
 	}, options)
 }

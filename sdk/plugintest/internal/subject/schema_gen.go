@@ -80,10 +80,9 @@ func (m Earn) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnEarn(phase plugin.Phase, listen func(*plugin.Tx, Earn) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoEarn, phase, func(tx *plugin.Tx) error {
-		var m Earn
 		at := tx.Cursor()
-		m.Coins = int32(abi.Load32((*[5]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Earn{f0})
 	}, options)
 }
 
@@ -128,12 +127,11 @@ func (m Earned) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnEarned(phase plugin.Phase, listen func(*plugin.Tx, Earned) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoEarned, phase, func(tx *plugin.Tx) error {
-		var m Earned
 		at := tx.Cursor()
-		m.Stored = int32(abi.Load32((*[5]byte)(abi.Advance(at, 3))[:]))
-		m.InRoom = int32(abi.Load32((*[5]byte)(abi.Advance(at, 8))[:]))
-		m.InMemory = int32(abi.Load32((*[5]byte)(abi.Advance(at, 13))[:]))
-		return listen(tx, m)
+		f0 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 3))[:]))
+		f1 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 8))[:]))
+		f2 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 13))[:]))
+		return listen(tx, Earned{f0, f1, f2})
 	}, options)
 }
 
@@ -172,10 +170,9 @@ func (m Wind) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnWind(phase plugin.Phase, listen func(*plugin.Tx, Wind) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoWind, phase, func(tx *plugin.Tx) error {
-		var m Wind
 		at := tx.Cursor()
-		m.Seconds = int32(abi.Load32((*[5]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Wind{f0})
 	}, options)
 }
 
@@ -210,8 +207,7 @@ func (m Ring) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnRing(phase plugin.Phase, listen func(*plugin.Tx, Ring) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoRing, phase, func(tx *plugin.Tx) error {
-		var m Ring
-		return listen(tx, m)
+		return listen(tx, Ring{})
 	}, options)
 }
 
@@ -250,10 +246,9 @@ func (m Rang) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnRang(phase plugin.Phase, listen func(*plugin.Tx, Rang) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoRang, phase, func(tx *plugin.Tx) error {
-		var m Rang
 		at := tx.Cursor()
-		m.At = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Rang{f0})
 	}, options)
 }
 
@@ -288,8 +283,7 @@ func (m Spin) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnSpin(phase plugin.Phase, listen func(*plugin.Tx, Spin) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoSpin, phase, func(tx *plugin.Tx) error {
-		var m Spin
-		return listen(tx, m)
+		return listen(tx, Spin{})
 	}, options)
 }
 
@@ -324,8 +318,7 @@ func (m Crash) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnCrash(phase plugin.Phase, listen func(*plugin.Tx, Crash) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoCrash, phase, func(tx *plugin.Tx) error {
-		var m Crash
-		return listen(tx, m)
+		return listen(tx, Crash{})
 	}, options)
 }
 
@@ -360,8 +353,7 @@ func (m Quit) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnQuit(phase plugin.Phase, listen func(*plugin.Tx, Quit) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoQuit, phase, func(tx *plugin.Tx) error {
-		var m Quit
-		return listen(tx, m)
+		return listen(tx, Quit{})
 	}, options)
 }
 
@@ -374,17 +366,19 @@ func (o Purse) Ref() abi.Ref { return o.object.Ref() }
 
 // Coins returns the field coins.
 func (o Purse) Coins() (v int32) {
-	abi.Inline(func() { v = int32(abi.Load32((*[38]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int32(abi.Load32((*[38]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetCoins changes the field coins.
 func (o Purse) SetCoins(v int32) {
 	abi.Inline(func() {
-		b := (*[38]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store32(b[33:], uint32(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store32((*[38]byte)(at)[33:], uint32(v))
 	})
 }
 
@@ -490,33 +484,37 @@ func (o Tally) Ref() abi.Ref { return o.object.Ref() }
 
 // Coins returns the field coins.
 func (o Tally) Coins() (v int32) {
-	abi.Inline(func() { v = int32(abi.Load32((*[38]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int32(abi.Load32((*[38]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetCoins changes the field coins.
 func (o Tally) SetCoins(v int32) {
 	abi.Inline(func() {
-		b := (*[38]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store32(b[33:], uint32(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store32((*[38]byte)(at)[33:], uint32(v))
 	})
 }
 
 // Ticks returns the field ticks.
 func (o Tally) Ticks() (v int32) {
-	abi.Inline(func() { v = int32(abi.Load32((*[43]byte)(o.object.Bytes())[38:])) })
+	abi.Inline(func() { v = int32(abi.Load32((*[43]byte)(o.object.Cursor())[38:])) })
 	return v
 }
 
 // SetTicks changes the field ticks.
 func (o Tally) SetTicks(v int32) {
 	abi.Inline(func() {
-		b := (*[43]byte)(o.object.Bytes())
-		b[24] |= 2
-		abi.Store32(b[38:], uint32(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 1)
+		abi.Store32((*[43]byte)(at)[38:], uint32(v))
 	})
 }
 

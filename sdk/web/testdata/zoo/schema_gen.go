@@ -293,11 +293,10 @@ func (m Say) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnSay(phase plugin.Phase, listen func(*plugin.Tx, Say) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoSay, phase, func(tx *plugin.Tx) error {
-		var m Say
 		at := tx.Cursor()
-		m.N = int32(abi.Load32((*[5]byte)(abi.Advance(at, 3))[:]))
-		m.Text = tx.Keeper().StringAt(abi.Advance(at, 8))
-		return listen(tx, m)
+		f0 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 3))[:]))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 8))
+		return listen(tx, Say{f0, f1})
 	}, options)
 }
 
@@ -339,11 +338,10 @@ func (m Said) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnSaid(phase plugin.Phase, listen func(*plugin.Tx, Said) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoSaid, phase, func(tx *plugin.Tx) error {
-		var m Said
 		at := tx.Cursor()
-		m.N = int32(abi.Load32((*[5]byte)(abi.Advance(at, 3))[:]))
-		m.By = tx.Keeper().StringAt(abi.Advance(at, 8))
-		return listen(tx, m)
+		f0 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 3))[:]))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 8))
+		return listen(tx, Said{f0, f1})
 	}, options)
 }
 
@@ -388,11 +386,10 @@ func (m Point) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnPoint(phase plugin.Phase, listen func(*plugin.Tx, Point) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoPoint, phase, func(tx *plugin.Tx) error {
-		var m Point
 		at := tx.Cursor()
-		m.Hand = abi.Load8((*[2]byte)(abi.Advance(at, 3))[:])
-		m.N = int32(abi.Load32((*[5]byte)(abi.Advance(at, 5))[:]))
-		return listen(tx, m)
+		f0 := abi.Load8((*[2]byte)(abi.Advance(at, 3))[:])
+		f1 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 5))[:]))
+		return listen(tx, Point{f0, f1})
 	}, options)
 }
 
@@ -441,14 +438,13 @@ func (m Adopt) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnAdopt(phase plugin.Phase, listen func(*plugin.Tx, Adopt) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoAdopt, phase, func(tx *plugin.Tx) error {
-		var m Adopt
 		at := tx.Cursor()
-		m.Name = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Name))
-		m.Secret = tx.Keeper().StringAt(abi.Advance(at, 0))
-		at = abi.Advance(at, 5+len(m.Secret))
-		m.Friend = abi.Ref(abi.Load64((*[9]byte)(abi.Advance(at, 0))[:]))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 0))
+		at = abi.Advance(at, 5+len(f1))
+		f2 := abi.Ref(abi.Load64((*[9]byte)(abi.Advance(at, 0))[:]))
+		return listen(tx, Adopt{f0, f1, f2})
 	}, options)
 }
 
@@ -490,11 +486,10 @@ func (m Adopted) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnAdopted(phase plugin.Phase, listen func(*plugin.Tx, Adopted) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoAdopted, phase, func(tx *plugin.Tx) error {
-		var m Adopted
 		at := tx.Cursor()
-		m.Animal = abi.Ref(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		m.Count = int32(abi.Load32((*[5]byte)(abi.Advance(at, 12))[:]))
-		return listen(tx, m)
+		f0 := abi.Ref(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		f1 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 12))[:]))
+		return listen(tx, Adopted{f0, f1})
 	}, options)
 }
 
@@ -540,13 +535,12 @@ func (m Lead) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnLead(phase plugin.Phase, listen func(*plugin.Tx, Lead) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoLead, phase, func(tx *plugin.Tx) error {
-		var m Lead
 		at := tx.Cursor()
-		m.Name = tx.Keeper().StringAt(abi.Advance(at, 3))
-		at = abi.Advance(at, 8+len(m.Name))
-		m.At = abi.LoadVec2((*[11]byte)(abi.Advance(at, 0))[:])
-		m.Speed = abi.LoadVec2((*[11]byte)(abi.Advance(at, 11))[:])
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		at = abi.Advance(at, 8+len(f0))
+		f1 := abi.LoadVec2((*[11]byte)(abi.Advance(at, 0))[:])
+		f2 := abi.LoadVec2((*[11]byte)(abi.Advance(at, 11))[:])
+		return listen(tx, Lead{f0, f1, f2})
 	}, options)
 }
 
@@ -585,10 +579,9 @@ func (m Poke) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnPoke(phase plugin.Phase, listen func(*plugin.Tx, Poke) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoPoke, phase, func(tx *plugin.Tx) error {
-		var m Poke
 		at := tx.Cursor()
-		m.Animal = abi.Ref(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := abi.Ref(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Poke{f0})
 	}, options)
 }
 
@@ -626,10 +619,9 @@ func (m Free) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnFree(phase plugin.Phase, listen func(*plugin.Tx, Free) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoFree, phase, func(tx *plugin.Tx) error {
-		var m Free
 		at := tx.Cursor()
-		m.Name = tx.Keeper().StringAt(abi.Advance(at, 3))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		return listen(tx, Free{f0})
 	}, options)
 }
 
@@ -667,10 +659,9 @@ func (m Cry) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnCry(phase plugin.Phase, listen func(*plugin.Tx, Cry) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoCry, phase, func(tx *plugin.Tx) error {
-		var m Cry
 		at := tx.Cursor()
-		m.Sound = tx.Keeper().StringAt(abi.Advance(at, 3))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		return listen(tx, Cry{f0})
 	}, options)
 }
 
@@ -708,10 +699,9 @@ func (m Go) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnGo(phase plugin.Phase, listen func(*plugin.Tx, Go) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoGo, phase, func(tx *plugin.Tx) error {
-		var m Go
 		at := tx.Cursor()
-		m.Room = tx.Keeper().StringAt(abi.Advance(at, 3))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		return listen(tx, Go{f0})
 	}, options)
 }
 
@@ -943,17 +933,19 @@ func (o Ledger) Ref() abi.Ref { return o.object.Ref() }
 
 // Count returns the field count.
 func (o Ledger) Count() (v int32) {
-	abi.Inline(func() { v = int32(abi.Load32((*[38]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int32(abi.Load32((*[38]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetCount changes the field count.
 func (o Ledger) SetCount(v int32) {
 	abi.Inline(func() {
-		b := (*[38]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store32(b[33:], uint32(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store32((*[38]byte)(at)[33:], uint32(v))
 	})
 }
 

@@ -50,10 +50,9 @@ func (m Run) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnRun(phase plugin.Phase, listen func(*plugin.Tx, Run) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoRun, phase, func(tx *plugin.Tx) error {
-		var m Run
 		at := tx.Cursor()
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Run{f0})
 	}, options)
 }
 
@@ -88,8 +87,7 @@ func (m Done) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnDone(phase plugin.Phase, listen func(*plugin.Tx, Done) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoDone, phase, func(tx *plugin.Tx) error {
-		var m Done
-		return listen(tx, m)
+		return listen(tx, Done{})
 	}, options)
 }
 
@@ -128,10 +126,9 @@ func (m Steer) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnSteer(phase plugin.Phase, listen func(*plugin.Tx, Steer) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoSteer, phase, func(tx *plugin.Tx) error {
-		var m Steer
 		at := tx.Cursor()
-		m.Speed = abi.LoadVec2((*[11]byte)(abi.Advance(at, 3))[:])
-		return listen(tx, m)
+		f0 := abi.LoadVec2((*[11]byte)(abi.Advance(at, 3))[:])
+		return listen(tx, Steer{f0})
 	}, options)
 }
 
@@ -170,10 +167,9 @@ func (m Note) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnNote(phase plugin.Phase, listen func(*plugin.Tx, Note) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoNote, phase, func(tx *plugin.Tx) error {
-		var m Note
 		at := tx.Cursor()
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Note{f0})
 	}, options)
 }
 
@@ -208,8 +204,7 @@ func (m Aside) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnAside(phase plugin.Phase, listen func(*plugin.Tx, Aside) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoAside, phase, func(tx *plugin.Tx) error {
-		var m Aside
-		return listen(tx, m)
+		return listen(tx, Aside{})
 	}, options)
 }
 
@@ -251,11 +246,10 @@ func (m Moo) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnMoo(phase plugin.Phase, listen func(*plugin.Tx, Moo) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoMoo, phase, func(tx *plugin.Tx) error {
-		var m Moo
 		at := tx.Cursor()
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		m.Text = tx.Keeper().StringAt(abi.Advance(at, 12))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 12))
+		return listen(tx, Moo{f0, f1})
 	}, options)
 }
 
@@ -797,17 +791,19 @@ func (o Hat) Ref() abi.Ref { return o.object.Ref() }
 
 // Size returns the field size.
 func (o Hat) Size() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetSize changes the field size.
 func (o Hat) SetSize(v int64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], uint64(v))
 	})
 }
 
@@ -905,17 +901,19 @@ func (o Well) Ref() abi.Ref { return o.object.Ref() }
 
 // Depth returns the field depth.
 func (o Well) Depth() (v int64) {
-	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Bytes())[33:])) })
+	abi.Inline(func() { v = int64(abi.Load64((*[42]byte)(o.object.Cursor())[33:])) })
 	return v
 }
 
 // SetDepth changes the field depth.
 func (o Well) SetDepth(v int64) {
 	abi.Inline(func() {
-		b := (*[42]byte)(o.object.Bytes())
-		b[24] |= 1
-		abi.Store64(b[33:], uint64(v))
-		o.object.Edit()
+		at := o.object.Cursor()
+		if o.object.NeedsEdit() {
+			o.object.Edit()
+		}
+		abi.Mark(at, 0)
+		abi.Store64((*[42]byte)(at)[33:], uint64(v))
 	})
 }
 

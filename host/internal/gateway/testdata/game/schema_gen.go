@@ -70,11 +70,10 @@ func (m Ping) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnPing(phase plugin.Phase, listen func(*plugin.Tx, Ping) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoPing, phase, func(tx *plugin.Tx) error {
-		var m Ping
 		at := tx.Cursor()
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		m.Text = tx.Keeper().StringAt(abi.Advance(at, 12))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 12))
+		return listen(tx, Ping{f0, f1})
 	}, options)
 }
 
@@ -116,11 +115,10 @@ func (m Pong) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnPong(phase plugin.Phase, listen func(*plugin.Tx, Pong) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoPong, phase, func(tx *plugin.Tx) error {
-		var m Pong
 		at := tx.Cursor()
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		m.Text = tx.Keeper().StringAt(abi.Advance(at, 12))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 12))
+		return listen(tx, Pong{f0, f1})
 	}, options)
 }
 
@@ -165,11 +163,10 @@ func (m Ask) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnAsk(phase plugin.Phase, listen func(*plugin.Tx, Ask) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoAsk, phase, func(tx *plugin.Tx) error {
-		var m Ask
 		at := tx.Cursor()
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		m.Text = tx.Keeper().StringAt(abi.Advance(at, 12))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 12))
+		return listen(tx, Ask{f0, f1})
 	}, options)
 }
 
@@ -211,11 +208,10 @@ func (m Answer) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnAnswer(phase plugin.Phase, listen func(*plugin.Tx, Answer) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoAnswer, phase, func(tx *plugin.Tx) error {
-		var m Answer
 		at := tx.Cursor()
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		m.Text = tx.Keeper().StringAt(abi.Advance(at, 12))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		f1 := tx.Keeper().StringAt(abi.Advance(at, 12))
+		return listen(tx, Answer{f0, f1})
 	}, options)
 }
 
@@ -253,10 +249,9 @@ func (m Do) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnDo(phase plugin.Phase, listen func(*plugin.Tx, Do) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoDo, phase, func(tx *plugin.Tx) error {
-		var m Do
 		at := tx.Cursor()
-		m.What = tx.Keeper().StringAt(abi.Advance(at, 3))
-		return listen(tx, m)
+		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
+		return listen(tx, Do{f0})
 	}, options)
 }
 
@@ -295,10 +290,9 @@ func (m Side) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnSide(phase plugin.Phase, listen func(*plugin.Tx, Side) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoSide, phase, func(tx *plugin.Tx) error {
-		var m Side
 		at := tx.Cursor()
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Side{f0})
 	}, options)
 }
 
@@ -337,10 +331,9 @@ func (m Loose) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnLoose(phase plugin.Phase, listen func(*plugin.Tx, Loose) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoLoose, phase, func(tx *plugin.Tx) error {
-		var m Loose
 		at := tx.Cursor()
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		return listen(tx, Loose{f0})
 	}, options)
 }
 
@@ -382,11 +375,10 @@ func (m Spot) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnSpot(phase plugin.Phase, listen func(*plugin.Tx, Spot) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoSpot, phase, func(tx *plugin.Tx) error {
-		var m Spot
 		at := tx.Cursor()
-		m.Who = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 12))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		f1 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 12))[:]))
+		return listen(tx, Spot{f0, f1})
 	}, options)
 }
 
@@ -428,11 +420,10 @@ func (m Mood) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnMood(phase plugin.Phase, listen func(*plugin.Tx, Mood) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoMood, phase, func(tx *plugin.Tx) error {
-		var m Mood
 		at := tx.Cursor()
-		m.Who = int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
-		m.N = int64(abi.Load64((*[9]byte)(abi.Advance(at, 12))[:]))
-		return listen(tx, m)
+		f0 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 3))[:]))
+		f1 := int64(abi.Load64((*[9]byte)(abi.Advance(at, 12))[:]))
+		return listen(tx, Mood{f0, f1})
 	}, options)
 }
 
@@ -480,10 +471,9 @@ func (m Paint) PostTo(tx *plugin.Tx, route plugin.Route) {
 //go:noinline
 func OnPaint(phase plugin.Phase, listen func(*plugin.Tx, Paint) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoPaint, phase, func(tx *plugin.Tx) error {
-		var m Paint
 		at := tx.Cursor()
-		m.Colour = Colour(abi.Load16((*[3]byte)(abi.Advance(at, 3))[:]))
-		m.Coats = abi.Load8((*[2]byte)(abi.Advance(at, 6))[:])
-		return listen(tx, m)
+		f0 := Colour(abi.Load16((*[3]byte)(abi.Advance(at, 3))[:]))
+		f1 := abi.Load8((*[2]byte)(abi.Advance(at, 6))[:])
+		return listen(tx, Paint{f0, f1})
 	}, options)
 }
