@@ -54,3 +54,18 @@ func TestReaderStaysFailed(t *testing.T) {
 		t.Error("values came after a mismatch")
 	}
 }
+
+func TestHasStringComparesEveryByte(t *testing.T) {
+	const text = "abcdefghijklmnopqrstuvwxyz"
+	for n := range len(text) {
+		b := abi.AppendString(nil, text[:n])
+		if !abi.HasString(b, text[:n]) || abi.HasString(append(b, text[n]), text[:n+1]) {
+			t.Errorf("the first %d letters are not told from one more", n)
+		}
+		for i := range n {
+			if other := text[:i] + "-" + text[i+1:n]; abi.HasString(b, other) {
+				t.Errorf("%q passes for %q", other, text[:n])
+			}
+		}
+	}
+}

@@ -10,8 +10,8 @@ const (
 	keeperLargest = keeperChunkSize / 4
 )
 
-// keeperStride is the length up to which a string is copied as one block.
-const keeperStride = 16
+// KeeperStride is the length up to which a string is copied as one block.
+const KeeperStride = 16
 
 // Keeper copies strings out of reused buffers into chunks that are never
 // overwritten, so they stay valid without an allocation each. The zero value
@@ -27,21 +27,21 @@ func (k *Keeper) String(b []byte) (s string, rest []byte) {
 	return k.keep(data), rest
 }
 
-// StringAt is String for a cursor. It may read past a short string, into the
-// envelope that follows every message.
+// StringAt is String for a cursor. It may read up to KeeperStride bytes past a
+// short string.
 func (k *Keeper) StringAt(c Cursor) (s string) {
 	Inline(func() {
 		n := int(Load32((*[LengthHeadSize]byte)(c)[:]))
 		data := Advance(c, LengthHeadSize)
-		if (keeperStride-n)|(k.free-keeperStride) < 0 {
+		if (KeeperStride-n)|(k.free-KeeperStride) < 0 {
 			s = k.keepAt(data, n)
 			return
 		}
 		// What is copied past the string lands on bytes that are still free.
 		to := unsafe.Add(unsafe.Pointer(k.chunk), keeperChunkSize-k.free)
-		copy16((*[keeperStride]byte)(to), (*[keeperStride]byte)(data))
+		copy16((*[KeeperStride]byte)(to), (*[KeeperStride]byte)(data))
 		k.free -= n
-		s = unsafe.String(&(*[keeperStride]byte)(to)[0], n&(2*keeperStride-1))
+		s = unsafe.String(&(*[KeeperStride]byte)(to)[0], n&(2*KeeperStride-1))
 	})
 	return s
 }
@@ -53,7 +53,7 @@ func (k *Keeper) keep(data []byte) string {
 	if len(data) == 0 || len(data) > keeperLargest {
 		return string(data)
 	}
-	if k.free < max(len(data), keeperStride) {
+	if k.free < max(len(data), KeeperStride) {
 		k.chunk, k.free = new([keeperChunkSize]byte), keeperChunkSize
 	}
 	kept := k.chunk[keeperChunkSize-k.free:]

@@ -1,5 +1,7 @@
 package abi
 
+import "unsafe"
+
 // Schema is a schema file as generated code carries it.
 type Schema struct {
 	Name string
@@ -74,25 +76,20 @@ func LoadBinary(b []byte) (v, rest []byte) {
 	return append([]byte(nil), data...), rest
 }
 
-// StoreVec2 replaces a vec2.
-func StoreVec2(b []byte, v Vec2) {
-	to := (*[11]byte)(b)
-	StoreFloat32(to[1:], v.X)
-	StoreFloat32(to[6:], v.Y)
-}
-
-// StoreVec3 replaces a vec3.
-func StoreVec3(b []byte, v Vec3) {
-	to := (*[16]byte)(b)
-	StoreFloat32(to[1:], v.X)
-	StoreFloat32(to[6:], v.Y)
-	StoreFloat32(to[11:], v.Z)
-}
-
 // HasString reports whether b starts with the string s.
 func HasString(b []byte, s string) bool {
 	data, _ := LoadData(b)
-	return string(data) == s
+	if len(data) != len(s) || len(s) < 8 {
+		return string(data) == s
+	}
+	// Go's own comparison goes byte by byte in Wasm. The last word overlaps the one before it.
+	text := unsafe.Slice(unsafe.StringData(s), len(s))
+	for at := 0; at+8 < len(data); at += 8 {
+		if Word((*[8]byte)(data[at:])) != Word((*[8]byte)(text[at:])) {
+			return false
+		}
+	}
+	return Word((*[8]byte)(data[len(data)-8:])) == Word((*[8]byte)(text[len(text)-8:]))
 }
 
 // LoadList loads the head of a list. It returns a slice of that length, nil if

@@ -1043,13 +1043,7 @@ func (o Progress) SetEnds(v int64) {
 
 // Achievement returns the field achievement.
 // Empty while it is hidden.
-func (o Progress) Achievement() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(11), o.object.Keeper())
-	return v
-}
+func (o Progress) Achievement() string { return o.object.Text(11, 102) }
 
 // SetAchievement changes the field achievement.
 func (o Progress) SetAchievement(v string) {
@@ -1456,13 +1450,7 @@ func (o Won) SetNumber(v int64) {
 }
 
 // Contest returns the field contest.
-func (o Won) Contest() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(1), o.object.Keeper())
-	return v
-}
+func (o Won) Contest() string { return o.object.Text(1, 42) }
 
 // Destroy destroys the object and all that it owns.
 func (o Won) Destroy() { o.object.Destroy() }

@@ -11,15 +11,13 @@ import (
 const (
 	// longestStep keeps a fighter from jumping a pillar after a stall, in seconds.
 	longestStep = 0.1
-	// usualCrowd and usualProps size the slices of a step. More only costs a copy.
-	usualCrowd, usualProps = 64, 16
 	// spotTries is how many random places are compared to find a free one.
 	spotTries = 8
 	// margin keeps pillars, pickups and spawns off the edge.
 	margin = 60
 )
 
-// step is what one tick has read. Nothing in it outlives the call.
+// step is what one tick has read.
 type step struct {
 	tx      *plugin.Tx
 	now     int64
@@ -28,6 +26,9 @@ type step struct {
 	pillars []plane.Circle
 	living  []body
 }
+
+// scratch lends each tick the memory of the last, which spares the garbage collector.
+var scratch step
 
 // body is a living fighter, after it has moved.
 type body struct {
@@ -38,10 +39,8 @@ type body struct {
 
 func tick(tx *plugin.Tx, t plugin.Tick) error {
 	round := arenatypes.EnsureRound(tx)
-	s := step{
-		tx: tx, now: tx.Now().UnixMilli(), seconds: t.Seconds, size: round.Size(),
-		pillars: make([]plane.Circle, 0, usualProps), living: make([]body, 0, usualCrowd),
-	}
+	s := &scratch
+	*s = step{tx: tx, now: tx.Now().UnixMilli(), seconds: t.Seconds, size: round.Size(), pillars: s.pillars[:0], living: s.living[:0]}
 	if s.now >= round.Ends() {
 		if round.Playing() {
 			endRound(tx, round)

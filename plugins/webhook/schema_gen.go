@@ -459,13 +459,7 @@ func (o Queue) SetDropped(v int64) {
 }
 
 // Hook returns the field hook.
-func (o Queue) Hook() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(5), o.object.Keeper())
-	return v
-}
+func (o Queue) Hook() string { return o.object.Text(5, 78) }
 
 // Problem returns the field problem.
 func (o Queue) Problem() (v string) {
@@ -664,13 +658,7 @@ func (o Delivery) SetTries(v uint32) {
 }
 
 // Hook returns the field hook.
-func (o Delivery) Hook() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(3), o.object.Keeper())
-	return v
-}
+func (o Delivery) Hook() string { return o.object.Text(3, 56) }
 
 // SetHook changes the field hook.
 func (o Delivery) SetHook(v string) {
@@ -893,13 +881,7 @@ type Flights struct{ object plugin.Object }
 func (o Flights) Ref() abi.Ref { return o.object.Ref() }
 
 // Hook returns the field hook.
-func (o Flights) Hook() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(0), o.object.Keeper())
-	return v
-}
+func (o Flights) Hook() string { return o.object.Text(0, 33) }
 
 // Until returns the field until.
 // When each delivery's place is free again, in Unix milliseconds.

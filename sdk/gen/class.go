@@ -61,6 +61,10 @@ func span(object string, field *registry.Field) string {
 	return fmt.Sprintf("(*[%d]byte)(%s)[%d:]", start+field.Shape.Size, object, start)
 }
 
+func isPlacedText(field *registry.Field) bool {
+	return (field.Shape.Kind == registry.KindString || field.Shape.Kind == registry.KindAccount) && field.Offset >= 0
+}
+
 func (f *goFile) getter(class string, index int, field *registry.Field) {
 	name := fieldName(field, classMethods)
 	f.declare(class+"."+name, field.Line)
@@ -72,6 +76,10 @@ func (f *goFile) getter(class string, index int, field *registry.Field) {
 			bytes = span("o.object.Cursor()", field)
 		}
 		f.line("func (o %s) %s() (v %s) {\nabi.Inline(func() { v = %s })\nreturn v\n}\n", class, name, s.goType, fmt.Sprintf(s.load, bytes))
+		return
+	}
+	if isPlacedText(field) {
+		f.line("func (o %s) %s() string { return o.object.Text(%d, %d) }\n", class, name, index, abi.ObjectHeadSize+field.Offset)
 		return
 	}
 	f.line("func (o %s) %s() (v %s) {", class, name, goType(field.Shape))
@@ -148,7 +156,7 @@ func keyDiffers(typ *registry.Type) string {
 	if s, ok := scalarOf(field.Shape); ok && field.InPlace(typ.Key) {
 		return " || " + fmt.Sprintf(s.load, span("o.object.Cursor()", field)) + " != key"
 	}
-	if kind := field.Shape.Kind; (kind == registry.KindString || kind == registry.KindAccount) && field.Offset >= 0 {
+	if isPlacedText(field) {
 		return fmt.Sprintf(" || !abi.HasString(o.object.Bytes()[%d:], key)", abi.ObjectHeadSize+field.Offset)
 	}
 	return fmt.Sprintf(" || o.%s() != key", fieldName(field, classMethods))

@@ -26,6 +26,19 @@ func named(goType, name string) scalar {
 	return scalar{goType, "abi.Load" + name + "(%[1]s)", "abi.Append" + name + "(%[1]s, %[2]s)", "abi.Store" + name + "(%[1]s, %[2]s)"}
 }
 
+// vector reads and writes float by float, since a function for all would be too large to inline.
+func vector(name string, axes ...string) scalar {
+	var loads, stores []string
+	for i, axis := range axes {
+		bytes := fmt.Sprintf("%%[1]s[%d:]", 1+5*i)
+		loads = append(loads, axis+": abi.LoadFloat32("+bytes+")")
+		stores = append(stores, "abi.StoreFloat32("+bytes+", %[2]s."+axis+")")
+	}
+	s := named("abi."+name, name)
+	s.load, s.store = s.goType+"{"+strings.Join(loads, ", ")+"}", strings.Join(stores, "\n")
+	return s
+}
+
 var scalars = map[registry.Kind]scalar{
 	registry.KindBool:    {"bool", "%[1]s[0] == abi.True", "append(%[1]s, abi.BoolByte(%[2]s))", "%[1]s[0] = abi.BoolByte(%[2]s)"},
 	registry.KindInt8:    integer("int8", "Int8", 8),
@@ -39,8 +52,8 @@ var scalars = map[registry.Kind]scalar{
 	registry.KindRef:     integer("abi.Ref", "Uint64", 64),
 	registry.KindFloat32: named("float32", "Float32"),
 	registry.KindFloat64: named("float64", "Float64"),
-	registry.KindVec2:    named("abi.Vec2", "Vec2"),
-	registry.KindVec3:    named("abi.Vec3", "Vec3"),
+	registry.KindVec2:    vector("Vec2", "X", "Y"),
+	registry.KindVec3:    vector("Vec3", "X", "Y", "Z"),
 }
 
 func scalarOf(shape *registry.Shape) (scalar, bool) {

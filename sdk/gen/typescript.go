@@ -147,7 +147,7 @@ func fitsNumber(s *registry.Shape) bool {
 		return err == nil
 	}
 	if s.Kind == registry.KindInt64 {
-		if n := int64(nearestZero); n <= -inexact || holds(1<<64 - inexact) {
+		if n := int64(nearestZero); n <= -inexact || holds(1<<64-inexact) {
 			return false
 		} else if n < 0 {
 			nearestZero = 0

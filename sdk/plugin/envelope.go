@@ -52,12 +52,12 @@ func (tx *Tx) Now() time.Time {
 func (tx *Tx) envelope() []byte { return tx.inbox[tx.envelopeAt:] }
 
 func (tx *Tx) envelopeString(index int) string {
-	b := tx.envelope()[abi.EnvelopeStrings:]
+	tx = tx.self()
+	at := abi.Advance(tx.offerStart, tx.envelopeAt+abi.EnvelopeStrings)
 	for range index {
-		_, b = abi.LoadData(b)
+		at = abi.Advance(at, abi.LengthHeadSize+int(abi.Load32((*[abi.LengthHeadSize]byte)(at)[:])))
 	}
-	s, _ := tx.keeper.String(b)
-	return s
+	return tx.keeper.StringAt(at)
 }
 
 type randomness struct {

@@ -21,7 +21,7 @@ type record struct {
 	tx *Tx
 	// bytes is the object as the host gave it, with its fields changed in
 	// place. Other bytes may follow it.
-	bytes []byte
+	bytes  []byte
 	number int32
 	// fields is filled in when a field with no fixed offset is first needed.
 	fields [][]byte
@@ -29,6 +29,8 @@ type record struct {
 	replaced  [4]uint64
 	destroyed bool
 
+	// key is the bytes of the ID, as a word.
+	key    uint64
 	serial uint64
 	slot   int
 }
@@ -87,6 +89,16 @@ func (o Object) Field(field int) []byte {
 	return r.fields[field]
 }
 
+// Text returns a string field that starts at a fixed offset, without finding the others.
+func (o Object) Text(field, offset int) string {
+	b := o.Bytes()[offset:]
+	if len(o.record.fields) > 0 {
+		b = o.record.fields[field]
+	}
+	s, _ := o.Keeper().String(b)
+	return s
+}
+
 // Buffer returns an empty slice to append a field's new value to.
 func (o Object) Buffer() []byte {
 	tx := o.record.tx
@@ -106,10 +118,12 @@ func (o Object) Set(field int, value []byte) {
 }
 
 // Keeper returns what keeps decoded strings valid.
-func (o Object) Keeper() *abi.Keeper { return &o.record.tx.keeper }
+func (o Object) Keeper() *abi.Keeper { return &o.record.owner().keeper }
 
 // Ref returns the object's ID.
-func (o Object) Ref() Ref { return Ref(abi.Load64((*[abi.ObjectChanged]byte)(o.Cursor())[abi.ObjectID:])) }
+func (o Object) Ref() Ref {
+	return Ref(abi.Load64((*[abi.ObjectChanged]byte)(o.Cursor())[abi.ObjectID:]))
+}
 
 // Destroy destroys the object. Doing so again does nothing.
 func (o Object) Destroy() {

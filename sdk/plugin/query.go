@@ -26,6 +26,9 @@ type objects struct {
 	dirty  []int32
 	writes []write
 
+	// creating says that the open query makes an object, which can have no record yet.
+	creating bool
+
 	arena     []byte
 	arenaUsed int
 	// arenas[:filled] have been used by this call.
@@ -82,6 +85,7 @@ func (tx *Tx) withdrawOffer() {
 // the writes so far first, so its answer reflects them. Generated code calls it.
 func (tx *Tx) BeginQuery(op abi.Op, class abi.TypeID, account string) []byte {
 	tx.busy = true
+	tx.creating = op == abi.OpCreate
 	tx.flush()
 	b := append(tx.out, abi.FixArray|4, byte(op), abi.Uint32, byte(class>>24), byte(class>>16), byte(class>>8), byte(class), abi.FixStr)
 	if account != "" {
@@ -97,7 +101,7 @@ func (tx *Tx) EndQuery(b []byte) (object Object, ok bool) {
 	if len(answer) == 0 {
 		return Object{}, false
 	}
-	return tx.adopt(answer, false).object(), true
+	return tx.adopt(answer, tx.creating).object(), true
 }
 
 // EndSearch is EndQuery for a query that may find many.
@@ -150,7 +154,7 @@ func (o *objects) forget() {
 		o.arena, o.filled = o.arenas[0], 1
 	}
 	if o.used > 0 {
-		o.used, o.indexed, o.adopted = 0, 0, [16]int{}
+		o.used, o.indexed, o.searches, o.adopted = 0, 0, 0, [16]int{}
 	}
 	o.offer.fields, o.offer.destroyed = o.offer.fields[:0], false
 }

@@ -2,7 +2,7 @@ package plugin
 
 import "github.com/thwonk-host/thwonk/abi"
 
-// scanLimit is how many records are compared one by one before a call indexes them.
+// scanLimit is how many records, and how many searches among more, a call needs before it indexes them.
 const scanLimit = 8
 
 // slabSize is how many records are allocated at once.
@@ -16,6 +16,7 @@ type records struct {
 	// garbage collector a great deal.
 	slabs         []*[slabSize]record
 	used, indexed int
+	searches      int
 	// slots is a hash table by ID. An entry from an earlier call counts as empty.
 	slots []*record
 	// adopted counts this call's records by the low bits of their class. While a
@@ -54,43 +55,50 @@ func (tx *Tx) adopt(object []byte, unseen bool) *record {
 		tx.slabs = append(tx.slabs, slab)
 	}
 	r := tx.record(int32(tx.used))
-	r.bytes, r.fields, r.destroyed = object, r.fields[:0], false
+	r.bytes, r.fields, r.destroyed, r.key = object, r.fields[:0], false, keyOf(id)
 	tx.used++
 	*tx.classCount(object)++
 	return r
 }
 
-func sameID(a, b *[9]byte) bool { return abi.Word((*[8]byte)(a[1:])) == abi.Word((*[8]byte)(b[1:])) }
+func keyOf(id *[9]byte) uint64 { return abi.Word((*[8]byte)(id[1:])) }
 
-func (tx *Tx) isOffer(id *[9]byte) bool { return tx.messageAt > 0 && sameID(tx.offer.id(), id) }
+func (tx *Tx) isOffer(id *[9]byte) bool { return tx.messageAt > 0 && keyOf(tx.offer.id()) == keyOf(id) }
 
 // known returns the call's record of the object with that ID, or nil.
 func (tx *Tx) known(id *[9]byte) *record {
 	if tx.isOffer(id) {
 		return &tx.offer
 	}
+	key := keyOf(id)
 	if tx.used > scanLimit {
-		tx.index()
-		r, _ := tx.probe(id)
-		return r
-	}
-	for number := range int32(tx.used) {
-		if r := tx.record(number); sameID(r.id(), id) {
+		if tx.searches++; tx.searches > scanLimit {
+			tx.index()
+			r, _ := tx.probe(key)
 			return r
+		}
+	}
+	for first := 0; first < tx.used; first += slabSize {
+		slab := tx.slabs[first/slabSize][:min(slabSize, tx.used-first)]
+		for i := range slab {
+			if slab[i].key == key {
+				return &slab[i]
+			}
 		}
 	}
 	return nil
 }
 
-// probe returns the record with that ID, or else the slot for it.
-func (tx *Tx) probe(id *[9]byte) (*record, int) {
-	for slot := int(abi.Load64(id[:]) * 0x9e3779b97f4a7c15 >> 40); ; slot++ {
+// probe returns the record with that key, or else the slot for it.
+func (tx *Tx) probe(key uint64) (*record, int) {
+	// An ID's low bytes are the key's high ones.
+	for slot := int((key ^ key>>40) * 0x9e3779b97f4a7c15 >> 40); ; slot++ {
 		slot &= len(tx.slots) - 1
 		r := tx.slots[slot]
 		if r == nil || r.serial != tx.serial+1 || r.slot != slot {
 			return nil, slot
 		}
-		if sameID(r.id(), id) {
+		if r.key == key {
 			return r, slot
 		}
 	}
@@ -107,7 +115,7 @@ func (tx *Tx) index() {
 	}
 	for number := tx.indexed; number < tx.used; number++ {
 		r := tx.record(int32(number))
-		_, slot := tx.probe(r.id())
+		_, slot := tx.probe(r.key)
 		// One more than the call's serial, so that a new record is in no call.
 		tx.slots[slot], r.slot, r.serial = r, slot, tx.serial+1
 	}

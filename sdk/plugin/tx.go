@@ -67,10 +67,11 @@ func (tx *Tx) endPlainly(err error) bool {
 
 // end returns the effects of any other call.
 func (tx *Tx) end(err error) []byte {
-	if _, veto := errors.AsType[*vetoError](err); err == nil || veto {
-		if tx.flush(); veto {
-			tx.out = abi.AppendString(tx.operation(abi.OpVeto, 2), err.Error())
-		}
+	if err == nil {
+		tx.flush()
+	} else if _, veto := errors.AsType[*vetoError](err); veto {
+		tx.flush()
+		tx.out = abi.AppendString(tx.operation(abi.OpVeto, 2), err.Error())
 	} else {
 		tx.abandon(abi.OpRefuse, err.Error())
 	}
@@ -87,7 +88,8 @@ func (tx *Tx) reset() (effects []byte) {
 
 // reserve gives the transaction an inbox of at least that size.
 func (tx *Tx) reserve(size int) {
-	tx.inbox = make([]byte, max(size, abi.ObjectHeadSize))
+	size = max(size, abi.ObjectHeadSize)
+	tx.inbox = make([]byte, size, size+abi.KeeperStride)
 	tx.offer = record{tx: tx, bytes: tx.inbox, number: offerNumber}
 	tx.offerStart = abi.CursorAt(tx.inbox, 0)
 	// No call has the serial of the zero Object.

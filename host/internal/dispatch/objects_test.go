@@ -194,14 +194,19 @@ func TestEveryKindSurvivesAnObject(t *testing.T) {
 	})
 }
 
-// The host soon offers each listener the item that its message names. The
-// listener must not be able to tell, whatever it then does.
+// The host soon offers each listener the item that its message or its account
+// names. The listener must not be able to tell, whatever it then does.
 func TestOffersChangeNothing(t *testing.T) {
+	t.Run("by a field", func(t *testing.T) { testOffers(t, func(_ *plugin.Tx, do game.Do) string { return do.What }) })
+	t.Run("by the account", func(t *testing.T) { testOffers(t, func(tx *plugin.Tx, _ game.Do) string { return tx.Account() }) })
+}
+
+func testOffers(t *testing.T, keyOf func(*plugin.Tx, game.Do) string) {
 	run(t, dispatch.Config{}, func(r *rig) {
 		model := map[string]int32{}
 		g, in := newGame()
 		game.OnDo(plugin.Handle, func(tx *plugin.Tx, do game.Do) error {
-			name := do.What
+			name := keyOf(tx, do)
 			if do.N%7 == 1 {
 				name = "other"
 			}
@@ -238,13 +243,39 @@ func TestOffersChangeNothing(t *testing.T) {
 			return nil
 		}, in)
 		r.install(g)
-		ann := r.join("ann", "main")
+		ann, bob := r.join("ann", "main"), r.join("bob", "main")
 		for step := range int64(300) {
 			ann.say(fmt.Sprint("item", step%5), step)
+			bob.say(fmt.Sprint("item", step%5), step+3)
 		}
 		for _, damage := range []int32{0, 0, 1, 0} {
 			ann.send(game.Kill{Damage: damage})
 		}
 		r.want("0", "-1099511627776", "-2199023255552", "-2199023255552")
+	})
+}
+
+func TestHandlesOnOneObjectAgreeAmongMany(t *testing.T) {
+	run(t, dispatch.Config{}, func(r *rig) {
+		g, in := newGame()
+		game.OnDo(plugin.Handle, func(tx *plugin.Tx, do game.Do) error {
+			items := make([]game.Item, 300)
+			for i := range items {
+				items[i] = game.NewItem(tx, fmt.Sprint(do.What, i))
+			}
+			for i, item := range slices.Backward(items) {
+				again, _ := game.GetItem(tx, item.Ref())
+				if again.SetCount(int32(i + 1)); item.Count() != int32(i+1) {
+					r.Errorf("item %d has %d through its first handle", i, item.Count())
+				}
+			}
+			r.note("checked")
+			return nil
+		}, in)
+		r.install(g)
+		ann := r.join("ann", "main")
+		ann.say("first", 0)
+		ann.say("second", 0)
+		r.want("checked", "checked")
 	})
 }

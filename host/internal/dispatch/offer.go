@@ -95,8 +95,7 @@ func (tx *transaction) offer(g *guess) {
 	case noKey:
 		object = space.First(class.Layout.ID)
 	case accountKey:
-		tx.scratch = abi.AppendString(tx.scratch[:0], tx.account)
-		object = space.Find(class.Layout.ID, tx.scratch)
+		object = tx.findByAccount(g, space)
 	default:
 		start, end := g.start, g.end
 		if end == 0 {
@@ -110,4 +109,25 @@ func (tx *transaction) offer(g *guess) {
 	if offer := object.Bytes(class.Layout); len(offer) <= maxOfferBytes {
 		tx.call.Offer, tx.offered, tx.offeredClass = offer, object, class
 	}
+}
+
+// ownObject is the last of the room's objects that a player's account was the key of.
+type ownObject struct {
+	guess  *guess
+	object *world.Object
+}
+
+// findByAccount spares a client's every input a lookup by text, in memory that has gone cold since the last.
+func (tx *transaction) findByAccount(g *guess, space *world.Space) *world.Object {
+	p := tx.message.player
+	own := p != nil && p.room == tx.worker.cascade.room && !g.class.Layout.PerAccount && p.Account == tx.account
+	if own && p.own.guess == g && p.own.object != nil && !p.own.object.Dead() {
+		return p.own.object
+	}
+	tx.scratch = abi.AppendString(tx.scratch[:0], tx.account)
+	object := space.Find(g.class.Layout.ID, tx.scratch)
+	if own {
+		p.own = ownObject{g, object}
+	}
+	return object
 }

@@ -63,6 +63,7 @@ type Player struct {
 	delayedBytes int
 	// envelope is that of the messages which the client sends, encoded once.
 	envelope []byte
+	own      ownObject
 	groups   map[groupKey]struct{}
 	// onward is the room that it is being moved to.
 	onward   string

@@ -156,7 +156,7 @@ func (m Steer) AppendMsgpack(b []byte) []byte {
 // LoadMsgpack takes the value from canonical bytes and returns what follows.
 func (m *Steer) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	run0 := (*[21]byte)(b)
-	m.Move = abi.LoadVec2(run0[3:])
+	m.Move = abi.Vec2{X: abi.LoadFloat32(run0[3:][1:]), Y: abi.LoadFloat32(run0[3:][6:])}
 	m.Aim = abi.LoadFloat32(run0[14:])
 	m.Fire = run0[19:][0] == abi.True
 	m.Dash = run0[20:][0] == abi.True
@@ -180,7 +180,7 @@ func (m Steer) PostTo(tx *plugin.Tx, route plugin.Route) {
 func OnSteer(phase plugin.Phase, listen func(*plugin.Tx, Steer) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoSteer, phase, func(tx *plugin.Tx) error {
 		at := tx.Cursor()
-		f0 := abi.LoadVec2((*[11]byte)(abi.Advance(at, 3))[:])
+		f0 := abi.Vec2{X: abi.LoadFloat32((*[11]byte)(abi.Advance(at, 3))[:][1:]), Y: abi.LoadFloat32((*[11]byte)(abi.Advance(at, 3))[:][6:])}
 		f1 := abi.LoadFloat32((*[5]byte)(abi.Advance(at, 14))[:])
 		f2 := (*[1]byte)(abi.Advance(at, 19))[:][0] == abi.True
 		f3 := (*[1]byte)(abi.Advance(at, 20))[:][0] == abi.True
@@ -209,7 +209,7 @@ func (m *Spawn) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	b = b[3:]
 	m.Account, b = keeper.String(b)
 	run1 := (*[16]byte)(b)
-	m.Position = abi.LoadVec2(run1[0:])
+	m.Position = abi.Vec2{X: abi.LoadFloat32(run1[0:][1:]), Y: abi.LoadFloat32(run1[0:][6:])}
 	m.Health = int32(abi.Load32(run1[11:]))
 	b = b[16:]
 	return b
@@ -239,7 +239,7 @@ func OnSpawn(phase plugin.Phase, listen func(*plugin.Tx, Spawn) error, options .
 		at := tx.Cursor()
 		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
 		at = abi.Advance(at, 8+len(f0))
-		f1 := abi.LoadVec2((*[11]byte)(abi.Advance(at, 0))[:])
+		f1 := abi.Vec2{X: abi.LoadFloat32((*[11]byte)(abi.Advance(at, 0))[:][1:]), Y: abi.LoadFloat32((*[11]byte)(abi.Advance(at, 0))[:][6:])}
 		f2 := int32(abi.Load32((*[5]byte)(abi.Advance(at, 11))[:]))
 		return listen(tx, Spawn{f0, f1, f2})
 	}, options)
@@ -652,7 +652,9 @@ func (o Round) SetEnds(v int64) {
 
 // Size returns the field size.
 func (o Round) Size() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[59]byte)(o.object.Cursor())[48:]) })
+	abi.Inline(func() {
+		v = abi.Vec2{X: abi.LoadFloat32((*[59]byte)(o.object.Cursor())[48:][1:]), Y: abi.LoadFloat32((*[59]byte)(o.object.Cursor())[48:][6:])}
+	})
 	return v
 }
 
@@ -664,7 +666,8 @@ func (o Round) SetSize(v abi.Vec2) {
 			o.object.Edit()
 		}
 		abi.Mark(at, 3)
-		abi.StoreVec2((*[59]byte)(at)[48:], v)
+		abi.StoreFloat32((*[59]byte)(at)[48:][1:], v.X)
+		abi.StoreFloat32((*[59]byte)(at)[48:][6:], v.Y)
 	})
 }
 
@@ -705,13 +708,7 @@ func (o Round) SetFullHealth(v int32) {
 }
 
 // Winner returns the field winner.
-func (o Round) Winner() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(6), o.object.Keeper())
-	return v
-}
+func (o Round) Winner() string { return o.object.Text(6, 69) }
 
 // SetWinner changes the field winner.
 func (o Round) SetWinner(v string) {
@@ -794,7 +791,7 @@ func (m *RoundFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	m.Number = abi.Load32(run0[3:])
 	m.Playing = run0[8:][0] == abi.True
 	m.Ends = int64(abi.Load64(run0[9:]))
-	m.Size = abi.LoadVec2(run0[18:])
+	m.Size = abi.Vec2{X: abi.LoadFloat32(run0[18:][1:]), Y: abi.LoadFloat32(run0[18:][6:])}
 	m.ScoreLimit = int32(abi.Load32(run0[29:]))
 	m.FullHealth = int32(abi.Load32(run0[34:]))
 	b = b[39:]
@@ -861,7 +858,9 @@ func (o Fighter) Ref() abi.Ref { return o.object.Ref() }
 
 // Position returns the field position.
 func (o Fighter) Position() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[44]byte)(o.object.Cursor())[33:]) })
+	abi.Inline(func() {
+		v = abi.Vec2{X: abi.LoadFloat32((*[44]byte)(o.object.Cursor())[33:][1:]), Y: abi.LoadFloat32((*[44]byte)(o.object.Cursor())[33:][6:])}
+	})
 	return v
 }
 
@@ -873,13 +872,16 @@ func (o Fighter) SetPosition(v abi.Vec2) {
 			o.object.Edit()
 		}
 		abi.Mark(at, 0)
-		abi.StoreVec2((*[44]byte)(at)[33:], v)
+		abi.StoreFloat32((*[44]byte)(at)[33:][1:], v.X)
+		abi.StoreFloat32((*[44]byte)(at)[33:][6:], v.Y)
 	})
 }
 
 // Velocity returns the field velocity.
 func (o Fighter) Velocity() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[55]byte)(o.object.Cursor())[44:]) })
+	abi.Inline(func() {
+		v = abi.Vec2{X: abi.LoadFloat32((*[55]byte)(o.object.Cursor())[44:][1:]), Y: abi.LoadFloat32((*[55]byte)(o.object.Cursor())[44:][6:])}
+	})
 	return v
 }
 
@@ -891,7 +893,8 @@ func (o Fighter) SetVelocity(v abi.Vec2) {
 			o.object.Edit()
 		}
 		abi.Mark(at, 1)
-		abi.StoreVec2((*[55]byte)(at)[44:], v)
+		abi.StoreFloat32((*[55]byte)(at)[44:][1:], v.X)
+		abi.StoreFloat32((*[55]byte)(at)[44:][6:], v.Y)
 	})
 }
 
@@ -1044,7 +1047,9 @@ func (o Fighter) SetNextSpawn(v int64) {
 
 // Move returns the field move.
 func (o Fighter) Move() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[108]byte)(o.object.Cursor())[97:]) })
+	abi.Inline(func() {
+		v = abi.Vec2{X: abi.LoadFloat32((*[108]byte)(o.object.Cursor())[97:][1:]), Y: abi.LoadFloat32((*[108]byte)(o.object.Cursor())[97:][6:])}
+	})
 	return v
 }
 
@@ -1056,7 +1061,8 @@ func (o Fighter) SetMove(v abi.Vec2) {
 			o.object.Edit()
 		}
 		abi.Mark(at, 10)
-		abi.StoreVec2((*[108]byte)(at)[97:], v)
+		abi.StoreFloat32((*[108]byte)(at)[97:][1:], v.X)
+		abi.StoreFloat32((*[108]byte)(at)[97:][6:], v.Y)
 	})
 }
 
@@ -1205,13 +1211,7 @@ func (o Fighter) SetStreak(v int32) {
 }
 
 // Account returns the field account.
-func (o Fighter) Account() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(19), o.object.Keeper())
-	return v
-}
+func (o Fighter) Account() string { return o.object.Text(19, 148) }
 
 // Destroy destroys the object and all that it owns.
 func (o Fighter) Destroy() { o.object.Destroy() }
@@ -1296,8 +1296,8 @@ func (m FighterFields) AppendMsgpack(b []byte) []byte {
 // LoadMsgpack takes the value from canonical bytes and returns what follows.
 func (m *FighterFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	run0 := (*[118]byte)(b)
-	m.Position = abi.LoadVec2(run0[3:])
-	m.Velocity = abi.LoadVec2(run0[14:])
+	m.Position = abi.Vec2{X: abi.LoadFloat32(run0[3:][1:]), Y: abi.LoadFloat32(run0[3:][6:])}
+	m.Velocity = abi.Vec2{X: abi.LoadFloat32(run0[14:][1:]), Y: abi.LoadFloat32(run0[14:][6:])}
 	m.Aim = abi.LoadFloat32(run0[25:])
 	m.Health = int32(abi.Load32(run0[30:]))
 	m.Shield = int32(abi.Load32(run0[35:]))
@@ -1306,7 +1306,7 @@ func (m *FighterFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	m.Ammo = int32(abi.Load32(run0[44:]))
 	m.NextDash = int64(abi.Load64(run0[49:]))
 	m.NextSpawn = int64(abi.Load64(run0[58:]))
-	m.Move = abi.LoadVec2(run0[67:])
+	m.Move = abi.Vec2{X: abi.LoadFloat32(run0[67:][1:]), Y: abi.LoadFloat32(run0[67:][6:])}
 	m.Firing = run0[78:][0] == abi.True
 	m.Dashing = run0[79:][0] == abi.True
 	m.NextShot = int64(abi.Load64(run0[80:]))
@@ -1376,7 +1376,9 @@ func (o Shot) Ref() abi.Ref { return o.object.Ref() }
 
 // Origin returns the field origin.
 func (o Shot) Origin() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[44]byte)(o.object.Cursor())[33:]) })
+	abi.Inline(func() {
+		v = abi.Vec2{X: abi.LoadFloat32((*[44]byte)(o.object.Cursor())[33:][1:]), Y: abi.LoadFloat32((*[44]byte)(o.object.Cursor())[33:][6:])}
+	})
 	return v
 }
 
@@ -1388,13 +1390,16 @@ func (o Shot) SetOrigin(v abi.Vec2) {
 			o.object.Edit()
 		}
 		abi.Mark(at, 0)
-		abi.StoreVec2((*[44]byte)(at)[33:], v)
+		abi.StoreFloat32((*[44]byte)(at)[33:][1:], v.X)
+		abi.StoreFloat32((*[44]byte)(at)[33:][6:], v.Y)
 	})
 }
 
 // Velocity returns the field velocity.
 func (o Shot) Velocity() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[55]byte)(o.object.Cursor())[44:]) })
+	abi.Inline(func() {
+		v = abi.Vec2{X: abi.LoadFloat32((*[55]byte)(o.object.Cursor())[44:][1:]), Y: abi.LoadFloat32((*[55]byte)(o.object.Cursor())[44:][6:])}
+	})
 	return v
 }
 
@@ -1406,7 +1411,8 @@ func (o Shot) SetVelocity(v abi.Vec2) {
 			o.object.Edit()
 		}
 		abi.Mark(at, 1)
-		abi.StoreVec2((*[55]byte)(at)[44:], v)
+		abi.StoreFloat32((*[55]byte)(at)[44:][1:], v.X)
+		abi.StoreFloat32((*[55]byte)(at)[44:][6:], v.Y)
 	})
 }
 
@@ -1536,8 +1542,8 @@ func (m ShotFields) AppendMsgpack(b []byte) []byte {
 // LoadMsgpack takes the value from canonical bytes and returns what follows.
 func (m *ShotFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	run0 := (*[51]byte)(b)
-	m.Origin = abi.LoadVec2(run0[3:])
-	m.Velocity = abi.LoadVec2(run0[14:])
+	m.Origin = abi.Vec2{X: abi.LoadFloat32(run0[3:][1:]), Y: abi.LoadFloat32(run0[3:][6:])}
+	m.Velocity = abi.Vec2{X: abi.LoadFloat32(run0[14:][1:]), Y: abi.LoadFloat32(run0[14:][6:])}
 	m.Fired = int64(abi.Load64(run0[25:]))
 	m.Life = abi.LoadFloat32(run0[34:])
 	m.Weapon = Weapon(abi.Load16(run0[39:]))
@@ -1602,7 +1608,9 @@ func (o Pickup) Ref() abi.Ref { return o.object.Ref() }
 
 // Position returns the field position.
 func (o Pickup) Position() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[44]byte)(o.object.Cursor())[33:]) })
+	abi.Inline(func() {
+		v = abi.Vec2{X: abi.LoadFloat32((*[44]byte)(o.object.Cursor())[33:][1:]), Y: abi.LoadFloat32((*[44]byte)(o.object.Cursor())[33:][6:])}
+	})
 	return v
 }
 
@@ -1614,7 +1622,8 @@ func (o Pickup) SetPosition(v abi.Vec2) {
 			o.object.Edit()
 		}
 		abi.Mark(at, 0)
-		abi.StoreVec2((*[44]byte)(at)[33:], v)
+		abi.StoreFloat32((*[44]byte)(at)[33:][1:], v.X)
+		abi.StoreFloat32((*[44]byte)(at)[33:][6:], v.Y)
 	})
 }
 
@@ -1680,7 +1689,7 @@ func (m PickupFields) AppendMsgpack(b []byte) []byte {
 // LoadMsgpack takes the value from canonical bytes and returns what follows.
 func (m *PickupFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	run0 := (*[17]byte)(b)
-	m.Position = abi.LoadVec2(run0[3:])
+	m.Position = abi.Vec2{X: abi.LoadFloat32(run0[3:][1:]), Y: abi.LoadFloat32(run0[3:][6:])}
 	m.Loot = Loot(abi.Load16(run0[14:]))
 	b = b[17:]
 	return b
@@ -1742,7 +1751,9 @@ func (o Pillar) Ref() abi.Ref { return o.object.Ref() }
 
 // Position returns the field position.
 func (o Pillar) Position() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[44]byte)(o.object.Cursor())[33:]) })
+	abi.Inline(func() {
+		v = abi.Vec2{X: abi.LoadFloat32((*[44]byte)(o.object.Cursor())[33:][1:]), Y: abi.LoadFloat32((*[44]byte)(o.object.Cursor())[33:][6:])}
+	})
 	return v
 }
 
@@ -1754,7 +1765,8 @@ func (o Pillar) SetPosition(v abi.Vec2) {
 			o.object.Edit()
 		}
 		abi.Mark(at, 0)
-		abi.StoreVec2((*[44]byte)(at)[33:], v)
+		abi.StoreFloat32((*[44]byte)(at)[33:][1:], v.X)
+		abi.StoreFloat32((*[44]byte)(at)[33:][6:], v.Y)
 	})
 }
 
@@ -1820,7 +1832,7 @@ func (m PillarFields) AppendMsgpack(b []byte) []byte {
 // LoadMsgpack takes the value from canonical bytes and returns what follows.
 func (m *PillarFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	run0 := (*[19]byte)(b)
-	m.Position = abi.LoadVec2(run0[3:])
+	m.Position = abi.Vec2{X: abi.LoadFloat32(run0[3:][1:]), Y: abi.LoadFloat32(run0[3:][6:])}
 	m.Radius = abi.LoadFloat32(run0[14:])
 	b = b[19:]
 	return b

@@ -470,13 +470,7 @@ type Ignored struct{ object plugin.Object }
 func (o Ignored) Ref() abi.Ref { return o.object.Ref() }
 
 // Account returns the field account.
-func (o Ignored) Account() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(0), o.object.Keeper())
-	return v
-}
+func (o Ignored) Account() string { return o.object.Text(0, 33) }
 
 // Destroy destroys the object and all that it owns.
 func (o Ignored) Destroy() { o.object.Destroy() }

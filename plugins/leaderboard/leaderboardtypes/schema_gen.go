@@ -356,13 +356,7 @@ func (o Entry) SetExpires(v int64) {
 
 // Sheet returns the field sheet.
 // The board, the period and its first day, with slashes between.
-func (o Entry) Sheet() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(2), o.object.Keeper())
-	return v
-}
+func (o Entry) Sheet() string { return o.object.Text(2, 51) }
 
 // Destroy destroys the object and all that it owns.
 func (o Entry) Destroy() { o.object.Destroy() }
@@ -589,13 +583,7 @@ func (o Asking) SetScore(v float64) {
 }
 
 // Account returns the field account.
-func (o Asking) Account() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(5), o.object.Keeper())
-	return v
-}
+func (o Asking) Account() string { return o.object.Text(5, 57) }
 
 // SetAccount changes the field account.
 func (o Asking) SetAccount(v string) {

@@ -808,13 +808,7 @@ type Outbox struct{ object plugin.Object }
 func (o Outbox) Ref() abi.Ref { return o.object.Ref() }
 
 // Target returns the field target.
-func (o Outbox) Target() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(0), o.object.Keeper())
-	return v
-}
+func (o Outbox) Target() string { return o.object.Text(0, 33) }
 
 // Sent returns the field sent.
 func (o Outbox) Sent() (v int64) {
@@ -940,13 +934,7 @@ type Inbox struct{ object plugin.Object }
 func (o Inbox) Ref() abi.Ref { return o.object.Ref() }
 
 // Sender returns the field sender.
-func (o Inbox) Sender() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(0), o.object.Keeper())
-	return v
-}
+func (o Inbox) Sender() string { return o.object.Text(0, 33) }
 
 // Taken returns the field taken.
 func (o Inbox) Taken() (v int64) {
@@ -1088,13 +1076,7 @@ type Mailbox struct{ object plugin.Object }
 func (o Mailbox) Ref() abi.Ref { return o.object.Ref() }
 
 // Sender returns the field sender.
-func (o Mailbox) Sender() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(0), o.object.Keeper())
-	return v
-}
+func (o Mailbox) Sender() string { return o.object.Text(0, 33) }
 
 // Taken returns the field taken.
 func (o Mailbox) Taken() (v int64) {
@@ -1688,7 +1670,9 @@ func (o Crate) Number() (v int64) {
 
 // Position returns the field position.
 func (o Crate) Position() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[53]byte)(o.object.Cursor())[42:]) })
+	abi.Inline(func() {
+		v = abi.Vec2{X: abi.LoadFloat32((*[53]byte)(o.object.Cursor())[42:][1:]), Y: abi.LoadFloat32((*[53]byte)(o.object.Cursor())[42:][6:])}
+	})
 	return v
 }
 
@@ -1700,18 +1684,13 @@ func (o Crate) SetPosition(v abi.Vec2) {
 			o.object.Edit()
 		}
 		abi.Mark(at, 1)
-		abi.StoreVec2((*[53]byte)(at)[42:], v)
+		abi.StoreFloat32((*[53]byte)(at)[42:][1:], v.X)
+		abi.StoreFloat32((*[53]byte)(at)[42:][6:], v.Y)
 	})
 }
 
 // Label returns the field label.
-func (o Crate) Label() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(2), o.object.Keeper())
-	return v
-}
+func (o Crate) Label() string { return o.object.Text(2, 53) }
 
 // SetLabel changes the field label.
 func (o Crate) SetLabel(v string) {
@@ -1767,7 +1746,7 @@ func (m CrateFields) AppendMsgpack(b []byte) []byte {
 func (m *CrateFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	run0 := (*[23]byte)(b)
 	m.Number = int64(abi.Load64(run0[3:]))
-	m.Position = abi.LoadVec2(run0[12:])
+	m.Position = abi.Vec2{X: abi.LoadFloat32(run0[12:][1:]), Y: abi.LoadFloat32(run0[12:][6:])}
 	b = b[23:]
 	m.Label, b = keeper.String(b)
 	return b

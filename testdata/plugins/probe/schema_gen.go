@@ -477,13 +477,7 @@ func (o Thing) SetX(v int64) {
 }
 
 // Secret returns the field secret.
-func (o Thing) Secret() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(2), o.object.Keeper())
-	return v
-}
+func (o Thing) Secret() string { return o.object.Text(2, 51) }
 
 // SetSecret changes the field secret.
 func (o Thing) SetSecret(v string) {

@@ -152,13 +152,7 @@ func (o Row) N() (v int32) {
 }
 
 // Text returns the field text.
-func (o Row) Text() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(1), o.object.Keeper())
-	return v
-}
+func (o Row) Text() string { return o.object.Text(1, 38) }
 
 // SetText changes the field text.
 func (o Row) SetText(v string) {
@@ -283,7 +277,9 @@ func (o Mote) Ref() abi.Ref { return o.object.Ref() }
 
 // At returns the field at.
 func (o Mote) At() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[44]byte)(o.object.Cursor())[33:]) })
+	abi.Inline(func() {
+		v = abi.Vec2{X: abi.LoadFloat32((*[44]byte)(o.object.Cursor())[33:][1:]), Y: abi.LoadFloat32((*[44]byte)(o.object.Cursor())[33:][6:])}
+	})
 	return v
 }
 
@@ -295,13 +291,16 @@ func (o Mote) SetAt(v abi.Vec2) {
 			o.object.Edit()
 		}
 		abi.Mark(at, 0)
-		abi.StoreVec2((*[44]byte)(at)[33:], v)
+		abi.StoreFloat32((*[44]byte)(at)[33:][1:], v.X)
+		abi.StoreFloat32((*[44]byte)(at)[33:][6:], v.Y)
 	})
 }
 
 // Speed returns the field speed.
 func (o Mote) Speed() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2((*[55]byte)(o.object.Cursor())[44:]) })
+	abi.Inline(func() {
+		v = abi.Vec2{X: abi.LoadFloat32((*[55]byte)(o.object.Cursor())[44:][1:]), Y: abi.LoadFloat32((*[55]byte)(o.object.Cursor())[44:][6:])}
+	})
 	return v
 }
 
@@ -313,7 +312,8 @@ func (o Mote) SetSpeed(v abi.Vec2) {
 			o.object.Edit()
 		}
 		abi.Mark(at, 1)
-		abi.StoreVec2((*[55]byte)(at)[44:], v)
+		abi.StoreFloat32((*[55]byte)(at)[44:][1:], v.X)
+		abi.StoreFloat32((*[55]byte)(at)[44:][6:], v.Y)
 	})
 }
 
@@ -361,8 +361,8 @@ func (m MoteFields) AppendMsgpack(b []byte) []byte {
 // LoadMsgpack takes the value from canonical bytes and returns what follows.
 func (m *MoteFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	run0 := (*[25]byte)(b)
-	m.At = abi.LoadVec2(run0[3:])
-	m.Speed = abi.LoadVec2(run0[14:])
+	m.At = abi.Vec2{X: abi.LoadFloat32(run0[3:][1:]), Y: abi.LoadFloat32(run0[3:][6:])}
+	m.Speed = abi.Vec2{X: abi.LoadFloat32(run0[14:][1:]), Y: abi.LoadFloat32(run0[14:][6:])}
 	b = b[25:]
 	return b
 }

@@ -107,7 +107,7 @@ func (m *Echo) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	m.Big = int64(abi.Load64(run0[3:]))
 	m.Huge = abi.Load64(run0[12:])
 	m.Small = int64(abi.Load64(run0[21:]))
-	m.At = abi.LoadVec2(run0[30:])
+	m.At = abi.Vec2{X: abi.LoadFloat32(run0[30:][1:]), Y: abi.LoadFloat32(run0[30:][6:])}
 	b = b[41:]
 	m.Text, b = keeper.String(b)
 	m.Data, b = abi.LoadBinary(b)
@@ -204,7 +204,7 @@ func (m *Echoed) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	m.Big = int64(abi.Load64(run0[3:]))
 	m.Huge = abi.Load64(run0[12:])
 	m.Small = int64(abi.Load64(run0[21:]))
-	m.At = abi.LoadVec2(run0[30:])
+	m.At = abi.Vec2{X: abi.LoadFloat32(run0[30:][1:]), Y: abi.LoadFloat32(run0[30:][6:])}
 	b = b[41:]
 	m.Text, b = keeper.String(b)
 	m.Data, b = abi.LoadBinary(b)
@@ -514,8 +514,8 @@ func (m *Lead) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	b = b[3:]
 	m.Name, b = keeper.String(b)
 	run1 := (*[22]byte)(b)
-	m.At = abi.LoadVec2(run1[0:])
-	m.Speed = abi.LoadVec2(run1[11:])
+	m.At = abi.Vec2{X: abi.LoadFloat32(run1[0:][1:]), Y: abi.LoadFloat32(run1[0:][6:])}
+	m.Speed = abi.Vec2{X: abi.LoadFloat32(run1[11:][1:]), Y: abi.LoadFloat32(run1[11:][6:])}
 	b = b[22:]
 	return b
 }
@@ -538,8 +538,8 @@ func OnLead(phase plugin.Phase, listen func(*plugin.Tx, Lead) error, options ...
 		at := tx.Cursor()
 		f0 := tx.Keeper().StringAt(abi.Advance(at, 3))
 		at = abi.Advance(at, 8+len(f0))
-		f1 := abi.LoadVec2((*[11]byte)(abi.Advance(at, 0))[:])
-		f2 := abi.LoadVec2((*[11]byte)(abi.Advance(at, 11))[:])
+		f1 := abi.Vec2{X: abi.LoadFloat32((*[11]byte)(abi.Advance(at, 0))[:][1:]), Y: abi.LoadFloat32((*[11]byte)(abi.Advance(at, 0))[:][6:])}
+		f2 := abi.Vec2{X: abi.LoadFloat32((*[11]byte)(abi.Advance(at, 11))[:][1:]), Y: abi.LoadFloat32((*[11]byte)(abi.Advance(at, 11))[:][6:])}
 		return listen(tx, Lead{f0, f1, f2})
 	}, options)
 }
@@ -713,13 +713,7 @@ type Animal struct{ object plugin.Object }
 func (o Animal) Ref() abi.Ref { return o.object.Ref() }
 
 // Name returns the field name.
-func (o Animal) Name() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(0), o.object.Keeper())
-	return v
-}
+func (o Animal) Name() string { return o.object.Text(0, 33) }
 
 // Diet returns the field diet.
 func (o Animal) Diet() (v Diet) {
@@ -749,7 +743,9 @@ func (o Animal) SetFriend(v abi.Ref) {
 
 // At returns the field at.
 func (o Animal) At() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2(o.object.Field(3)) })
+	abi.Inline(func() {
+		v = abi.Vec2{X: abi.LoadFloat32(o.object.Field(3)[1:]), Y: abi.LoadFloat32(o.object.Field(3)[6:])}
+	})
 	return v
 }
 
@@ -762,7 +758,9 @@ func (o Animal) SetAt(v abi.Vec2) {
 
 // Speed returns the field speed.
 func (o Animal) Speed() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2(o.object.Field(4)) })
+	abi.Inline(func() {
+		v = abi.Vec2{X: abi.LoadFloat32(o.object.Field(4)[1:]), Y: abi.LoadFloat32(o.object.Field(4)[6:])}
+	})
 	return v
 }
 
@@ -863,8 +861,8 @@ func (m *AnimalFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	run1 := (*[34]byte)(b)
 	m.Diet = Diet(abi.Load16(run1[0:]))
 	m.Friend = abi.Ref(abi.Load64(run1[3:]))
-	m.At = abi.LoadVec2(run1[12:])
-	m.Speed = abi.LoadVec2(run1[23:])
+	m.At = abi.Vec2{X: abi.LoadFloat32(run1[12:][1:]), Y: abi.LoadFloat32(run1[12:][6:])}
+	m.Speed = abi.Vec2{X: abi.LoadFloat32(run1[23:][1:]), Y: abi.LoadFloat32(run1[23:][6:])}
 	b = b[34:]
 	m.Secret, b = keeper.String(b)
 	m.KeeperNotes, b = keeper.String(b)

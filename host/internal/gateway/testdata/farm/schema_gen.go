@@ -106,7 +106,7 @@ func (m Steer) AppendMsgpack(b []byte) []byte {
 // LoadMsgpack takes the value from canonical bytes and returns what follows.
 func (m *Steer) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	run0 := (*[14]byte)(b)
-	m.Speed = abi.LoadVec2(run0[3:])
+	m.Speed = abi.Vec2{X: abi.LoadFloat32(run0[3:][1:]), Y: abi.LoadFloat32(run0[3:][6:])}
 	b = b[14:]
 	return b
 }
@@ -127,7 +127,7 @@ func (m Steer) PostTo(tx *plugin.Tx, route plugin.Route) {
 func OnSteer(phase plugin.Phase, listen func(*plugin.Tx, Steer) error, options ...plugin.Option) plugin.Listener {
 	return plugin.Register(&typeInfoSteer, phase, func(tx *plugin.Tx) error {
 		at := tx.Cursor()
-		f0 := abi.LoadVec2((*[11]byte)(abi.Advance(at, 3))[:])
+		f0 := abi.Vec2{X: abi.LoadFloat32((*[11]byte)(abi.Advance(at, 3))[:][1:]), Y: abi.LoadFloat32((*[11]byte)(abi.Advance(at, 3))[:][6:])}
 		return listen(tx, Steer{f0})
 	}, options)
 }
@@ -261,13 +261,7 @@ type Cow struct{ object plugin.Object }
 func (o Cow) Ref() abi.Ref { return o.object.Ref() }
 
 // Ledger returns the field ledger.
-func (o Cow) Ledger() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(0), o.object.Keeper())
-	return v
-}
+func (o Cow) Ledger() string { return o.object.Text(0, 33) }
 
 // SetLedger changes the field ledger.
 func (o Cow) SetLedger(v string) {
@@ -522,13 +516,7 @@ type Barn struct{ object plugin.Object }
 func (o Barn) Ref() abi.Ref { return o.object.Ref() }
 
 // Name returns the field name.
-func (o Barn) Name() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(0), o.object.Keeper())
-	return v
-}
+func (o Barn) Name() string { return o.object.Text(0, 33) }
 
 // Cows returns the members of cows, oldest first.
 func (o Barn) Cows() []Cow {
@@ -647,17 +635,13 @@ type Dog struct{ object plugin.Object }
 func (o Dog) Ref() abi.Ref { return o.object.Ref() }
 
 // Name returns the field name.
-func (o Dog) Name() (v string) {
-	func(b []byte, keeper *abi.Keeper) []byte {
-		v, b = keeper.String(b)
-		return b
-	}(o.object.Field(0), o.object.Keeper())
-	return v
-}
+func (o Dog) Name() string { return o.object.Text(0, 33) }
 
 // At returns the field at.
 func (o Dog) At() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2(o.object.Field(1)) })
+	abi.Inline(func() {
+		v = abi.Vec2{X: abi.LoadFloat32(o.object.Field(1)[1:]), Y: abi.LoadFloat32(o.object.Field(1)[6:])}
+	})
 	return v
 }
 
@@ -670,7 +654,9 @@ func (o Dog) SetAt(v abi.Vec2) {
 
 // Speed returns the field speed.
 func (o Dog) Speed() (v abi.Vec2) {
-	abi.Inline(func() { v = abi.LoadVec2(o.object.Field(2)) })
+	abi.Inline(func() {
+		v = abi.Vec2{X: abi.LoadFloat32(o.object.Field(2)[1:]), Y: abi.LoadFloat32(o.object.Field(2)[6:])}
+	})
 	return v
 }
 
@@ -729,8 +715,8 @@ func (m *DogFields) LoadMsgpack(b []byte, keeper *abi.Keeper) []byte {
 	b = b[3:]
 	m.Name, b = keeper.String(b)
 	run1 := (*[22]byte)(b)
-	m.At = abi.LoadVec2(run1[0:])
-	m.Speed = abi.LoadVec2(run1[11:])
+	m.At = abi.Vec2{X: abi.LoadFloat32(run1[0:][1:]), Y: abi.LoadFloat32(run1[0:][6:])}
+	m.Speed = abi.Vec2{X: abi.LoadFloat32(run1[11:][1:]), Y: abi.LoadFloat32(run1[11:][6:])}
 	b = b[22:]
 	return b
 }
