@@ -212,13 +212,13 @@ func TestSDKInWasm(t *testing.T) {
 		{"visit", "a", "500"}, {"visit", strings.Repeat("b", 300), "1000"},
 		{"zone", "Asia/Kolkata", "17:30"}, {"zone", "America/New_York", "08:00"},
 		{"now", "", "true"}, {"print", "a line", "7"}, {"panic", "", "failed"},
-		{"kept", "", "first second"},
+		{"twice", "", "failed"}, {"kept", "", "first second"},
 	} {
 		if got := try(step[0], step[1]); got != step[2] {
 			t.Errorf("%s gave %q, want %q", step[0], got, step[2])
 		}
 	}
-	s.wantLog("index out of range [2]", "tour/main.go:21", "a line", "plugin=tour")
+	s.wantLog("index out of range [2]", "tour/main.go:21", "already exists", "tour/main.go:25", "a line", "plugin=tour")
 	if a, b := strings.Fields(try("rand", "")), strings.Fields(try("rand", "")); a[0] == b[0] || a[1] == b[1] {
 		t.Errorf("two calls drew %v and %v", a, b)
 	}

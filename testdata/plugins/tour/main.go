@@ -22,6 +22,7 @@ var tries = map[string]func(tx *plugin.Tx, text string) any{
 	"now":   func(tx *plugin.Tx, _ string) any { return tx.Now().Equal(time.Now()) },
 	"print": func(_ *plugin.Tx, text string) any { n, _ := fmt.Println(text); return n },
 	"rand":  func(tx *plugin.Tx, _ string) any { return fmt.Sprint(tx.Rand().Uint64(), rand.Uint64()) },
+	"twice": func(tx *plugin.Tx, _ string) any { NewRow(tx, -1); return NewRow(tx, -1) },
 	"zone": func(_ *plugin.Tx, name string) any {
 		zone, err := time.LoadLocation(name)
 		if err != nil {
