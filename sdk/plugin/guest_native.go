@@ -72,9 +72,10 @@ func (g *nativeGuest) Handle(call *abi.Call) (effects []byte, _ error) {
 		}
 	}()
 	tx.begin(len(call.Offer), len(call.Offer)+len(call.Message))
-	if err := g.plugin.functions[call.Listener](tx); !tx.endPlainly(err) {
+	if err := g.plugin.functions[call.Listener](tx); err != nil || tx.busy {
 		return tx.end(err), nil
 	}
+	tx.endPlainly()
 	return tx.inbox[:len(call.Offer)], nil
 }
 

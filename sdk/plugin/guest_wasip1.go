@@ -68,9 +68,10 @@ func reserve(size uint32) *byte {
 func handle(listener, offerLen, messageLen uint32) uint64 {
 	defer reportPanic()
 	current.begin(int(offerLen), int(offerLen+messageLen))
-	if err := program.functions[listener](&current); !current.endPlainly(err) {
+	if err := program.functions[listener](&current); err != nil || current.busy {
 		return span(current.end(err))
 	}
+	current.endPlainly()
 	return uint64(uintptr(current.offerStart))<<32 | uint64(offerLen)
 }
 

@@ -54,15 +54,10 @@ func (tx *Tx) begin(messageAt, envelopeAt int) {
 	tx.messageAt, tx.envelopeAt, tx.running = messageAt, envelopeAt, true
 }
 
-// endPlainly reports whether the listener has at most changed the offer in
-// place. If so the call is over, and its one effect is the offer as it lies.
-func (tx *Tx) endPlainly(err error) bool {
-	if err != nil || tx.busy {
-		return false
-	}
+// endPlainly follows a listener that has passed and is not busy. Its one effect is the offer as it lies.
+func (tx *Tx) endPlainly() {
 	tx.serial++
 	tx.running = false
-	return true
 }
 
 // end returns the effects of any other call.
