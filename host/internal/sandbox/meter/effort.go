@@ -6,7 +6,7 @@ package meter
 // shapes found, which also take up to half a byte of memory for each.
 const (
 	effortPerInstruction     = 300
-	effortPerLeanInstruction = 600 // to write a lean version
+	effortPerLeanInstruction = 2000 // to write a lean version
 	effortPerAccess          = 6000
 	effortPerCall            = 4000
 	effortPerCallValue       = 300 // parameters, results and mutable globals

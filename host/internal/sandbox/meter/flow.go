@@ -1,12 +1,12 @@
 package meter
 
-import (
-	"regexp"
-	"slices"
-)
+import "slices"
 
-// maxNodes bounds a graph, since finding its loops is quadratic at worst.
-const maxNodes = 1500
+const (
+	// These bound a graph, since some of the work on one is quadratic at worst.
+	maxNodes             = 1500
+	maxGraphInstructions = 50_000
+)
 
 // node is instructions that run one after another.
 type node struct {
@@ -81,7 +81,7 @@ func suits(work func()) (ok bool) {
 
 func newGraph(f *function, d *dispatcher, u *unwinder) *graph {
 	require(string(f.params) == string(rune(typeI32)) && string(f.results) == string(f.params))
-	require(d.table == noBlock || d.canTwin(f))
+	require(len(f.list) <= maxGraphInstructions && (d.table == noBlock || d.canTwin(f)))
 	g := &graph{f: f, dispatch: d, unwinder: u, at: map[int]*node{}}
 	g.visit(g.skipLabels(0))
 	slices.Reverse(g.nodes)
@@ -192,35 +192,6 @@ func (g *graph) leavesNonzero(n *node) bool {
 func cutOps(code []instruction, ops ...byte) (end []instruction, ok bool) {
 	end = code[max(0, len(code)-len(ops)):]
 	return end, slices.EqualFunc(end, ops, func(in instruction, op byte) bool { return in.op == op })
-}
-
-// unwinder finds functions that never return 0, which to Go is an ordinary return.
-type unwinder struct {
-	module *Module
-	known  map[uint32]bool
-}
-
-// likelyToUnwind only spares the others the proof.
-var likelyToUnwind = regexp.MustCompile(`^runtime\.(morestack|throw$|fatal$|.*[pP]anic)`)
-
-func (u *unwinder) alwaysUnwinds(index uint32) bool {
-	m := u.module
-	if always, ok := u.known[index]; ok {
-		return always
-	}
-	u.known[index] = false
-	if int(index) >= len(m.Imports) && likelyToUnwind.Match(m.names[index]) {
-		u.known[index] = suits(func() {
-			f, d := new(function), new(dispatcher)
-			f.decode(m, m.typeOf(index), m.bodies[int(index)-len(m.Imports)])
-			d.find(f)
-			g := newGraph(f, d, u)
-			for _, n := range g.nodes {
-				require(n.exit != returns || g.leavesNonzero(n))
-			}
-		})
-	}
-	return u.known[index]
 }
 
 // gatherLoops reorders the nodes so that each loop's follow its head.

@@ -104,6 +104,8 @@ func (all values) compute(op byte, x, y *value) *value {
 		return all.integer(typeI64, int64(uint32(x.n)))
 	case op == opI64Eqz && x.op == opI64ExtendU:
 		return all.compute(opI32Eqz, x.args[0], nil)
+	case op == opI32Eqz && x.op == op && x.args[0].op == op:
+		return x.args[0]
 	case op == opI32And && y.isInteger() && y.n == -1:
 		return x
 	case op == opI64And && (x.isNarrow() || y.isNarrow()), op == opI64Or && x.isNarrow() && y.isNarrow():

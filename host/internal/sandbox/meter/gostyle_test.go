@@ -96,11 +96,14 @@ func (g *goGenerator) leave() asm.Code {
 	if g.rarely() {
 		popped = 16
 	}
-	return moveSP(asm.Get(spLocal), g.frame) + moveSP(asm.Get(spLocal), popped) + asm.Const(0) + asm.Return
+	result := asm.Get(spLocal) + asm.Const(g.IntN(2000)) + "\x36\x00" + asm.U(g.frame+8)
+	return result + moveSP(asm.Get(spLocal), g.frame) + moveSP(asm.Get(spLocal), popped) + asm.Const(0) + asm.Return
 }
 
 func (g *goGenerator) segment(segment int) (code asm.Code) {
 	loop := g.segments - 1 - segment
+	// This adds up what callees have returned.
+	code = asm.Const(4000) + asm.Const(4000) + asm.Load + asm.Get(spLocal) + asm.Load + asm.Add + asm.Store
 	for local := firstWord; local < floatLocal && g.IntN(3) == 0; local++ {
 		code += g.slot() + load64 + asm.U(0) + asm.Const64(0x7f8) + "\x83" + asm.Set(local)
 	}
@@ -131,7 +134,8 @@ func (g *goGenerator) call(function, unwind int) asm.Code {
 	if g.rarely() {
 		pc = 1
 	}
-	return moveSP(asm.Get(spLocal), -8) + asm.Get(spLocal) + asm.Const64(g.Int64N(2000)) + "\x37\x00\x00" +
+	argument := asm.Get(spLocal) + asm.Const(g.IntN(2000)) + asm.Store
+	return argument + moveSP(asm.Get(spLocal), -8) + asm.Get(spLocal) + asm.Const64(g.Int64N(2000)) + "\x37\x00\x00" +
 		asm.Const(pc) + asm.Call(function) + asm.GetGlobal(spGlobal) + asm.Set(spLocal) + asm.BrIf(unwind)
 }
 
@@ -180,6 +184,11 @@ func (g *goGenerator) statement() asm.Code {
 		return g.address() + g.address() + asm.Const(4*g.IntN(12)) + asm.MemoryCopy
 	case kind == 9:
 		return g.integer(2) + wrap + asm.Call(noteFunction)
+	case kind == 11:
+		// A slot is read before and after a write that reaches it by a pointer.
+		slot, pointer := g.slot(), g.word()
+		return slot + asm.Const(0xffff) + asm.And + extend + asm.Set(pointer) + slot + asm.Load +
+			asm.Get(pointer) + wrap + asm.Const(g.IntN(2000)) + asm.Store + slot + asm.Load + asm.Sub + asm.Call(noteFunction)
 	case kind == 10:
 		return asm.Get(g.word()) + asm.Const64(4) + add64 + asm.Set(g.word())
 	}
@@ -216,6 +225,19 @@ func (g *goGenerator) integer(depth int) asm.Code {
 		return g.address() + g.access("\x29", "\x29", "\x30", "\x31", "\x33", "\x34", "\x35", "\x35")
 	}
 	return asm.Get(g.word())
+}
+
+func TestAValueThatDoublesIsWrittenOnce(t *testing.T) {
+	const equal = "\x46"
+	doubling := strings.Repeat(asm.Get(2)+asm.Get(2)+equal+asm.Set(2), 200)
+	run := asm.Func{Export: "run", Params: asm.I32, Results: asm.I32, Locals: 2, Body: asm.GetGlobal(spGlobal) + asm.Set(spLocal) +
+		asm.Block(asm.Get(pcLocal)+asm.BrTable(0)) + asm.Get(spLocal) + asm.Load + asm.Set(2) + doubling + asm.Get(2)}
+	wasm := mustInstrument(t, asm.Module{Imports: []asm.Import{refuelImport}, Funcs: []asm.Func{run}, Sections: map[int]asm.Code{
+		asm.Globals: asm.Vector(asm.I32 + "\x01" + asm.Const(64) + asm.End), asm.Custom: goNames(1, 1),
+	}}.Bytes())
+	if got, err := newMachine(t, wazero.NewRuntimeConfig()).run(t, wasm, 0); !strings.HasPrefix(got, "[1]") {
+		t.Errorf("got %s, %v", got, err)
+	}
 }
 
 func TestLeanVersionsComputeTheSame(t *testing.T) {

@@ -73,7 +73,7 @@ type lean struct {
 	values
 	frame, origin *value
 	knowledge
-	// ways each push a pc for the twin.
+	// ways lead to the twin. Each pushes the pc for it.
 	ways  []*node
 	node  *node
 	stack []*value
@@ -85,7 +85,7 @@ func (w *rewriter) leanVersion(twin uint32) []byte {
 	f, d := &w.f, &w.dispatch
 	require(d.table != noBlock && f.locals <= maxLeanLocals && f.list[0].op == opGlobalGet && f.list[1].op == opLocalSet)
 	l := &lean{graph: newGraph(f, d, &w.unwinder), module: w.module, stackPointer: f.list[0].arg, sp: f.list[1].arg}
-	require(l.skipLabels(2) == d.table-1 && w.module.globalTypes[l.stackPointer] == typeI32)
+	require(l.skipLabels(2) == d.table-1 && w.module.globalTypes[l.stackPointer] == globalType{typeI32, true})
 	for pc, block := range d.targets {
 		if pc > 0 && block != d.targets[pc-1] {
 			if n := l.at[l.skipLabels(f.list[block].link)]; n != nil {

@@ -131,7 +131,7 @@ func (l *lean) store(op byte, address *value, offset uint32, v *value) {
 	}
 	anchor, offset := l.locate(op, address, offset)
 	l.hold(anchor)
-	l.keep(v)
+	l.keep(v, 0)
 	l.push(anchor)
 	l.push(v)
 	l.emit(accessToken(op, offset))

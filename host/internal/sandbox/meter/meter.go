@@ -86,7 +86,7 @@ type Module struct {
 	types          []funcType
 	functions      []uint32 // type indexes, imports first
 	globals        uint32
-	globalTypes    []byte
+	globalTypes    []globalType
 	mutableGlobals int
 	start          []byte            // the start function's index, encoded
 	names          map[uint32][]byte // by function

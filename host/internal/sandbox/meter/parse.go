@@ -161,11 +161,16 @@ func (m *Module) readMemory(r *reader) {
 	}
 }
 
+type globalType struct {
+	typ     byte
+	mutable bool
+}
+
 func (m *Module) readGlobals(r *reader) {
 	m.globals = uint32(r.count(maxGlobals, "globals"))
 	for range m.globals {
-		m.globalTypes = append(m.globalTypes, r.valueType())
-		if r.byte() != 0 {
+		g := globalType{r.valueType(), r.byte() != 0}
+		if m.globalTypes = append(m.globalTypes, g); g.mutable {
 			m.mutableGlobals++
 		}
 		m.readConstant(r)

@@ -16,7 +16,7 @@ func (l *lean) instruction(in *instruction) {
 	case op == opLocalSet, op == opLocalTee:
 		v := l.pop()
 		l.variables[in.arg] = v
-		l.keep(v)
+		l.keep(v, 0)
 		if op == opLocalTee {
 			l.yield(v)
 		}
@@ -25,7 +25,7 @@ func (l *lean) instruction(in *instruction) {
 	case op == opGlobalSet && in.arg == l.stackPointer:
 		l.variables[l.f.locals] = l.pop()
 	case op == opGlobalGet:
-		l.yield(l.result(l.module.globalTypes[in.arg], original))
+		l.yield(l.result(l.module.globalTypes[in.arg].typ, original))
 	case op == opGlobalSet:
 		l.pushOperands(1)
 		l.emit(original)
@@ -151,13 +151,16 @@ func (l *lean) hold(v *value) {
 	}
 }
 
+// maxCheapDepth bounds what is computed again at each use of a value.
+const maxCheapDepth = 4
+
 // keep readies a value that may be used more than once.
-func (l *lean) keep(v *value) {
+func (l *lean) keep(v *value, depth int) {
 	switch {
-	case v == nil || l.holds(v):
-	case v.cheap():
-		l.keep(v.args[0])
-		l.keep(v.args[1])
+	case v == nil || v.isInteger() || l.holds(v):
+	case v.cheap() && depth < maxCheapDepth:
+		l.keep(v.args[0], depth+1)
+		l.keep(v.args[1], depth+1)
 	default:
 		l.hold(v)
 	}
