@@ -21,6 +21,11 @@ const (
 	compileTimeout = time.Minute
 )
 
+// primeWazero makes its first runtime, which sets a variable of wazero 1.12 without a lock.
+var primeWazero = sync.OnceFunc(func() {
+	_ = wazero.NewRuntime(context.Background()).Close(context.Background()) // only files can fail to close
+})
+
 // code is the machine code of one module, which identical plugins share. A
 // runtime of its own gives it a cache folder of its own, and lets it load beside others.
 type code struct {
@@ -75,6 +80,7 @@ func (s *Sandbox) load(c *code, instrument metering) (err error) {
 
 // translate makes the machine code. It leaves nothing behind if it fails, in memory or in the cache.
 func (s *Sandbox) translate(c *code, metered []byte) (err error) {
+	primeWazero()
 	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false)
 	if s.cache != nil {
 		cache, err := wazero.NewCompilationCacheWithDir(filepath.Join(s.cache.dir, c.name))
