@@ -216,6 +216,9 @@ func (v *demoVisit) interrupt() {
 		v.Fatal(err)
 	}
 	if err := v.terminal.cmd.Wait(); err != nil {
+		for line := range v.terminal.lines {
+			v.Log(line)
+		}
 		v.Fatal("after Ctrl-C:", err)
 	}
 	v.network.leadTo("")
