@@ -60,6 +60,7 @@ const (
 	opI64And       = 0x83
 	opI64Or        = 0x84
 	opI64Shl       = 0x86
+	opI64ShrU      = 0x88
 	opI32WrapI64   = 0xa7
 	opI64ExtendU   = 0xad
 	opF32ToBits    = 0xbc
@@ -107,9 +108,7 @@ type instruction struct {
 	jumps int
 	// dispatched marks an end that the dispatcher branches to.
 	dispatched bool
-	// ordersMasked marks a less or a greater whose second operand an and computed.
-	ordersMasked bool
-	address      addressPlan
+	address    addressPlan
 }
 
 const noBlock = -1

@@ -54,7 +54,10 @@ type graph struct {
 	f        *function
 	dispatch *dispatcher
 	unwinder *unwinder
-	at       map[int]*node
+	// at has the node that starts at a position.
+	at map[int]*node
+	// pastLabels has for each position the first from there on that does something.
+	pastLabels []int
 	// nodes has each before those that it leads to, but for the heads of loops.
 	nodes []*node
 }
@@ -83,7 +86,8 @@ func newGraph(f *function, d *dispatcher, u *unwinder) *graph {
 	require(string(f.params) == string(rune(typeI32)) && string(f.results) == string(f.params))
 	require(len(f.list) <= maxGraphInstructions && (d.table == noBlock || d.canTwin(f)))
 	g := &graph{f: f, dispatch: d, unwinder: u, at: map[int]*node{}}
-	g.visit(g.skipLabels(0))
+	g.readLabels()
+	g.visit(g.pastLabels[0])
 	slices.Reverse(g.nodes)
 	for i, n := range g.nodes {
 		n.place = i
@@ -91,18 +95,19 @@ func newGraph(f *function, d *dispatcher, u *unwinder) *graph {
 	return g
 }
 
-// skipLabels returns the first position from i on that does something.
-func (g *graph) skipLabels(i int) int {
-	for ; i < len(g.f.list)-1; i++ {
-		switch in := &g.f.list[i]; in.op {
-		case opBlock, opLoop:
-			require(in.arg == typeVoid)
-		case opEnd:
-		default:
-			return i
+// readLabels fills in pastLabels, and requires the few forms of control that Go writes.
+func (g *graph) readLabels() {
+	list := g.f.list
+	g.pastLabels = make([]int, len(list))
+	for i := len(list) - 1; i >= 0; i-- {
+		op := list[i].op
+		require(op != opElse && (op != opBrTable || i == g.dispatch.table))
+		require(op != opBlock && op != opLoop && op != opIf || list[i].arg == typeVoid)
+		g.pastLabels[i] = i
+		if op == opBlock || op == opLoop || op == opEnd && i < len(list)-1 {
+			g.pastLabels[i] = g.pastLabels[i+1]
 		}
 	}
-	return i
 }
 
 func (g *graph) visit(start int) *node {
@@ -120,7 +125,7 @@ func (g *graph) visit(start int) *node {
 	for i, target := range slices.Backward(targets) {
 		// After a br_if comes a node of its own, in which to regain the frame.
 		if target != n.to+1 || g.f.list[n.to].op != opBrIf {
-			target = g.skipLabels(target)
+			target = g.pastLabels[target]
 		}
 		e := &edge{from: n, to: g.visit(target)}
 		n.next[i], e.to.previous = e, append(e.to.previous, e)
@@ -145,12 +150,10 @@ func (g *graph) leave(n *node) (targets []int) {
 	case in.op == opBr:
 		return []int{g.destination(i)}
 	case in.op == opIf:
-		require(in.arg == typeVoid)
 		targets = []int{in.link, i + 1}
 	case in.op == opBrIf:
 		targets = []int{i + 1, g.destination(i)}
 	default:
-		require(in.op != opElse && in.op != opBrTable)
 		return []int{i}
 	}
 	if len(targets) == 0 {

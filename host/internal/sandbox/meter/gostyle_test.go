@@ -230,11 +230,7 @@ func (g *goGenerator) integer(depth int) asm.Code {
 func TestAValueThatDoublesIsWrittenOnce(t *testing.T) {
 	const equal = "\x46"
 	doubling := strings.Repeat(asm.Get(2)+asm.Get(2)+equal+asm.Set(2), 200)
-	run := asm.Func{Export: "run", Params: asm.I32, Results: asm.I32, Locals: 2, Body: asm.GetGlobal(spGlobal) + asm.Set(spLocal) +
-		asm.Block(asm.Get(pcLocal)+asm.BrTable(0)) + asm.Get(spLocal) + asm.Load + asm.Set(2) + doubling + asm.Get(2)}
-	wasm := mustInstrument(t, asm.Module{Imports: []asm.Import{refuelImport}, Funcs: []asm.Func{run}, Sections: map[int]asm.Code{
-		asm.Globals: asm.Vector(asm.I32 + "\x01" + asm.Const(64) + asm.End), asm.Custom: goNames(1, 1),
-	}}.Bytes())
+	wasm := mustInstrument(t, goModule(four+asm.Set(2)+doubling+asm.Get(2)))
 	if got, err := newMachine(t, wazero.NewRuntimeConfig()).run(t, wasm, 0); !strings.HasPrefix(got, "[1]") {
 		t.Errorf("got %s, %v", got, err)
 	}

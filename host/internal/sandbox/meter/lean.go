@@ -85,10 +85,10 @@ func (w *rewriter) leanVersion(twin uint32) []byte {
 	f, d := &w.f, &w.dispatch
 	require(d.table != noBlock && f.locals <= maxLeanLocals && f.list[0].op == opGlobalGet && f.list[1].op == opLocalSet)
 	l := &lean{graph: newGraph(f, d, &w.unwinder), module: w.module, stackPointer: f.list[0].arg, sp: f.list[1].arg}
-	require(l.skipLabels(2) == d.table-1 && w.module.globalTypes[l.stackPointer] == globalType{typeI32, true})
+	require(l.pastLabels[2] == d.table-1 && w.module.globalTypes[l.stackPointer] == globalType{typeI32, true})
 	for pc, block := range d.targets {
 		if pc > 0 && block != d.targets[pc-1] {
-			if n := l.at[l.skipLabels(f.list[block].link)]; n != nil {
+			if n := l.at[l.pastLabels[f.list[block].link]]; n != nil {
 				n.pc = uint32(pc)
 			}
 		}

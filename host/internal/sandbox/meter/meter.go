@@ -4,6 +4,12 @@
 // It reads every count and every instruction before the compiler does, but it
 // does not check types: the compiler validates the result. It imports the
 // standard library only.
+//
+// parse.go and decode.go read a module, effort.go prices compiling it, and rewrite.go
+// meters each function with the help of thread.go, planner.go, address.go and bulk.go.
+// twin.go then gives some Go functions a lean version, which is metered likewise:
+// flow.go and unwind.go find its graph, lean.go goes through that with translate.go,
+// memory.go and fold.go, and assemble.go writes the result.
 package meter
 
 import "slices"
@@ -97,7 +103,7 @@ type Module struct {
 // () -> (), which must refill the gauge or stop the module.
 func (m *Module) Instrument(refuel int) (wasm []byte, err error) {
 	defer catch(&err)
-	w := &rewriter{module: m, refuel: uint32(refuel), twins: twins{module: *m}, unwinder: unwinder{m, map[uint32]bool{}}}
+	w := &rewriter{module: m, refuel: uint32(refuel), twins: twins{module: *m}, unwinder: unwinder{module: m, known: map[uint32]bool{}}}
 	sections := m.sections
 	sections[sectionCode] = w.code()
 	sections[sectionStart] = nil

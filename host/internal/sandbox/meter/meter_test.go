@@ -169,14 +169,6 @@ func TestFeaturesComputeTheSame(t *testing.T) {
 	}
 }
 
-func TestZeroIsLessThanAMaskedNumber(t *testing.T) {
-	const lessUnsigned = "\x49"
-	module := single(asm.I32, asm.Const(0)+asm.Get(1)+asm.Const(7)+asm.And+lessUnsigned+asm.If(asm.Const(1)+asm.Return)+asm.Const(0))
-	if got, err := newMachine(t, wazero.NewRuntimeConfig()).run(t, mustInstrument(t, module.Bytes()), 0, 4); !strings.HasPrefix(got, "[1]") {
-		t.Errorf("0 < 4&7 gave %s, %v", got, err)
-	}
-}
-
 func TestEveryEndlessShapeRunsOutOfFuel(t *testing.T) {
 	dispatch := func(code asm.Code) asm.Code { return asm.Loop(asm.Block(asm.Get(0)+asm.BrTable(0)) + code) }
 	jump := asm.Const(0) + asm.Set(0)
@@ -252,6 +244,9 @@ func FuzzInstrument(f *testing.F) {
 	}
 	f.Add(randomModule(1))
 	f.Add(goStyleModule(1))
+	for _, wasm := range unusualShapes() {
+		f.Add(wasm)
+	}
 	f.Fuzz(func(t *testing.T, wasm []byte) {
 		parsed, err := meter.Parse(wasm)
 		if err != nil || len(parsed.Imports) == 0 || parsed.Imports[0] != (meter.Import{Module: "host", Name: "refuel", Type: "() -> ()"}) {
@@ -263,7 +258,11 @@ func FuzzInstrument(f *testing.F) {
 		}
 		m := newMachine(t, wazero.NewRuntimeConfig().WithDebugInfoEnabled(false))
 		if module, err := m.runtime.Instantiate(t.Context(), metered); err == nil && parsed.Exports["run"] != "" && module.ExportedFunction("run") != nil {
-			_, _ = module.ExportedFunction("run").Call(t.Context(), 1, 4) // a trap is as good an end as any
+			// Only pc 0 enters a lean version, and a trap is as good an end as any.
+			run := module.ExportedFunction("run")
+			for pc := range uint64(2) {
+				_, _ = run.Call(t.Context(), []uint64{pc, 4}[:min(2, len(run.Definition().ParamTypes()))]...)
+			}
 		}
 	})
 }

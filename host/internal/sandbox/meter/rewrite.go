@@ -130,19 +130,29 @@ func (w *rewriter) body(weight int) {
 				continue
 			}
 		}
-		if in.ordersMasked {
-			w.hideMask(in.op)
-		}
 		w.address(in, original)
+		if in.op == opI32And || in.op == opI64And {
+			w.hideMask(i)
+		}
 	}
 }
 
-// hideMask adds 0 to a comparison's operand, because wazero 1.12 on amd64 branches
-// on 0 < a&b as if it were a&b < 0.
-func (w *rewriter) hideMask(comparison byte) {
-	if comparison < opI64Eqz {
+// hideMask adds 0 to the result of the and at position i, unless that is used up
+// at once. wazero 1.12 branches wrongly on whether such a result is less or greater
+// than 0, and it sees the and through variables, blocks and shifts by 0.
+func (w *rewriter) hideMask(i int) {
+	list := w.f.list
+	user := list[i+1].op
+	if (user == opLocalGet || user == opI32Const || user == opI64Const) && isBinary(list[i+2].op) {
+		user = list[i+2].op
+	}
+	orders := user >= opI32LtS && user < opI64Eqz || user >= opI64LtS && user < opF32Eq
+	shifts := user >= opI32Shl && user <= opI32ShrU || user >= opI64Shl && user <= opI64ShrU
+	switch {
+	case user >= opI32Load && user <= opI64Store32, user >= opI32Eqz && user <= opI64Extend32S && !orders && !shifts:
+	case list[i].op == opI32And:
 		w.emit(opI32Const, 0, opI32Add)
-	} else {
+	default:
 		w.emit(opI64Const, 0, opI64Add)
 	}
 }

@@ -10,8 +10,6 @@ type operand struct {
 	// pusher is the instruction that put it on the stack, or noBlock if that was
 	// before the run.
 	pusher int
-	// masked says that an and computed it.
-	masked bool
 }
 
 // constantRoot is the root that is known to be 0.
@@ -143,9 +141,7 @@ func (p *planner) binary(i int) {
 	case right.root == constantRoot && op == opI32Sub:
 		result.delta -= right.delta
 	default:
-		p.list[i].ordersMasked = right.masked && (op >= opI32LtS && op < opI64Eqz || op >= opI64LtS && op < opF32Eq)
 		result = p.unknown()
-		result.masked = op == opI32And || op == opI64And
 	}
 	p.push(i, result)
 }
