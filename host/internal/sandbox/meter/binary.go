@@ -48,6 +48,7 @@ const (
 	typeI64       = 0x7e
 	typeF32       = 0x7d
 	typeF64       = 0x7c
+	typeV128      = 0x7b
 	typeFuncref   = 0x70
 	typeExternref = 0x6f
 	typeFunc      = 0x60
@@ -55,7 +56,7 @@ const (
 )
 
 var typeNames = map[byte]string{
-	typeI32: "i32", typeI64: "i64", typeF32: "f32", typeF64: "f64", 0x7b: "v128",
+	typeI32: "i32", typeI64: "i64", typeF32: "f32", typeF64: "f64", typeV128: "v128",
 	typeFuncref: "funcref", typeExternref: "externref",
 }
 

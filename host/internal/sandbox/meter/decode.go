@@ -64,7 +64,9 @@ const (
 	opI32WrapI64   = 0xa7
 	opI64ExtendU   = 0xad
 	opF32ToBits    = 0xbc
+	opF64ToBits    = 0xbd
 	opF32FromBits  = 0xbe
+	opF64FromBits  = 0xbf
 	opI64Extend32S = 0xc4
 	opRefNull      = 0xd0
 	opRefIsNull    = 0xd1
@@ -89,9 +91,11 @@ const (
 
 // Instructions that follow opVector.
 const (
-	vectorLoad  = 0
-	vectorStore = 11
-	vectorConst = 12
+	vectorLoad      = 0
+	vectorStore     = 11
+	vectorConst     = 12
+	vectorSplat32   = 17
+	vectorBitselect = 82
 )
 
 // instruction is one decoded instruction. Its bytes are code[from:to].
@@ -99,7 +103,7 @@ type instruction struct {
 	op       byte
 	from, to int
 	// arg is an index, a label, an offset, a constant's low 32 bits, the
-	// second opcode, or the first byte of a block's type.
+	// second opcode, a select's type, or the first byte of a block's type.
 	arg uint32
 	// link is the position of a block's end, or of the block that br or br_if
 	// names, which is noBlock for the function itself.
@@ -143,6 +147,7 @@ func (f *function) decode(m *Module, t funcType, body []byte) {
 		f.list = append(f.list, in)
 	}
 	r.finish()
+	f.typeSelects(m)
 }
 
 // constant returns what an i32.const or an i64.const pushes.
@@ -164,7 +169,9 @@ func (f *function) readOperands(m *Module, r *reader, in *instruction) {
 	switch op := in.op; op {
 	case opUnreachable, opNop, opElse, opReturn, opDrop, opSelect, opRefIsNull:
 	case opBlock, opLoop, opIf:
-		in.arg = uint32(m.readBlockType(r))
+		whole := *r
+		in.arg = uint32(whole.byte())
+		m.readBlockType(r)
 		f.open = append(f.open, len(f.list))
 	case opEnd:
 		last := len(f.open) - 1
@@ -231,16 +238,19 @@ func (f *function) readLabel(r *reader) (label uint32, block int) {
 	return label, block
 }
 
-func (m *Module) readBlockType(r *reader) (first byte) {
+func (m *Module) readBlockType(r *reader) funcType {
 	whole := *r
-	if first = r.byte(); first == typeVoid || typeNames[first] != "" {
-		return first
+	if first := r.byte(); first == typeVoid {
+		return funcType{}
+	} else if typeNames[first] != "" {
+		return funcType{results: whole.take(1)}
 	}
 	*r = whole
-	if index := r.signed(33); index < 0 || index >= int64(len(m.types)) {
+	index := r.signed(33)
+	if index < 0 || index >= int64(len(m.types)) {
 		unsupported("block type", uint32(index))
 	}
-	return first
+	return m.types[index]
 }
 
 func (r *reader) address() (offset uint32) {

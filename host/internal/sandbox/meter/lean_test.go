@@ -46,7 +46,7 @@ func goCall(function int) asm.Code {
 func answer(n int) asm.Code { return asm.Const(n) + asm.Return }
 
 func unusualShapes() map[string][]byte {
-	const lessUnsigned, greaterUnsigned, choose, shiftLeft = "\x49", "\x4b", "\x1b", "\x74"
+	const lessUnsigned, greaterUnsigned, shiftLeft = "\x49", "\x4b", "\x74"
 	zero, mask, branch := asm.Const(0), four+asm.Const(7)+asm.And, asm.If(answer(1))+answer(0)
 	keep, less := mask+asm.Set(spare), zero+asm.Get(spare)+lessUnsigned+branch
 	return map[string][]byte{

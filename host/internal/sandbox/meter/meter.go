@@ -6,7 +6,7 @@
 // standard library only.
 //
 // parse.go and decode.go read a module, effort.go prices compiling it, and rewrite.go
-// meters each function with the help of thread.go, planner.go, address.go and bulk.go.
+// meters each function with the help of thread.go, planner.go, address.go, bulk.go and select.go.
 // twin.go then gives some Go functions a lean version, which is metered likewise:
 // flow.go and unwind.go find its graph, lean.go goes through that with translate.go,
 // memory.go and fold.go, and assemble.go writes the result.

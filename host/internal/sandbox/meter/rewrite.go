@@ -52,7 +52,8 @@ func (w *rewriter) code() []byte {
 func (w *rewriter) function() {
 	f := &w.f
 	w.planner.plan(f, int(w.module.globals))
-	w.out = append(appendU32(w.out[:0], uint32(f.declarations+1)), f.declared...)
+	w.out = append(appendU32(w.out[:0], uint32(f.declarations+2)), f.declared...)
+	w.emit(1, typeI64)
 	temporaries := len(w.out)
 	w.temporaries = 0
 	w.emit(0, typeI32)
@@ -123,6 +124,10 @@ func (w *rewriter) body(weight int) {
 		case opRefFunc:
 			w.op(opGlobalGet, w.module.globals+1+w.references.of(in.arg))
 			continue
+		case opSelect, opSelectTyped:
+			if w.selectBits(byte(in.arg)) {
+				continue
+			}
 		case opMemoryGrow:
 			w.op(opCall, w.refuel)
 		case opMisc:
@@ -180,8 +185,11 @@ func (w *rewriter) jump(i int) bool {
 // temporary returns the nth of the i32 locals that the rewrite adds.
 func (w *rewriter) temporary(n uint8) uint32 {
 	w.temporaries = max(w.temporaries, n+1)
-	return uint32(w.f.locals) + uint32(n)
+	return w.wideTemporary() + 1 + uint32(n)
 }
+
+// wideTemporary returns the one i64 local that it adds.
+func (w *rewriter) wideTemporary() uint32 { return uint32(w.f.locals) }
 
 func price(codeBytes, weight int) int64 { return -int64(codeBytes+stepFuel)<<32 + int64(weight) }
 
