@@ -42,7 +42,7 @@ const (
 )
 
 // steps are the numbers of rooms that Thwonk is tried with.
-var steps = []int{15, 20, 25}
+var steps = []int{20, 25}
 
 func init() { workloads["arena"] = arena }
 
