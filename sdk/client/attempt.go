@@ -48,8 +48,8 @@ func (c *Client) beginAttempt() {
 		if j.tries == 0 {
 			rand.Shuffle(len(c.nodes), func(i, k int) { c.nodes[i], c.nodes[k] = c.nodes[k], c.nodes[i] })
 		}
-		// The last node comes last, since it may have started again.
-		all := slices.Concat(c.nodes, []string{c.address})
+		// Those that it has been on come last, since they may be running or have started again.
+		all := slices.Compact(slices.Concat(c.nodes, []string{j.from, c.address}))
 		a.address = all[j.tries%len(all)]
 		j.tries++
 	}

@@ -65,6 +65,16 @@ func TestWhatBefallsAClientOnItsWayToADrainedRoom(t *testing.T) {
 	r.wantOn(r.join(r.n2, "ann", "one"), r.n2)
 }
 
+func TestAClientWhoseNewNodeDiesBeforeItsWelcomeTurnsBack(t *testing.T) {
+	r := start(t, nil)
+	r.until("both have joined", func() bool { return r.Joins.Load() == 2 })
+	r.AtNextJoin.Store(new(r.n2.Vanish))
+	r.must(r.ann.Send(zoo.Go{Room: "two"}))
+	r.until("ann is in the room, or has given up", func() bool { return r.ann.Room() == "two" || r.ann.Err() != nil })
+	r.must(r.ann.Err())
+	r.wantOn(r.ann, r.n1)
+}
+
 func TestAMoveToAFullRoomElsewhereChangesNothing(t *testing.T) {
 	r := start(t, func(c *host.Config) { c.Rooms = map[string]int{"cell": 1} })
 	cy, other, home := r.join(r.n2, "cy", "cell-1"), r.ann, r.n1

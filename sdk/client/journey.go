@@ -25,6 +25,8 @@ const (
 type journey struct {
 	// request is the sign-in, whose token is a pass or nothing.
 	request session.SignIn
+	// from is the node that it began at, which that node's list leaves out.
+	from string
 	// next is where a redirect said to go, or empty for any node.
 	next  string
 	hops  int
@@ -49,6 +51,7 @@ func (c *Client) beginJourney(why string) *journey {
 	if c.journey == nil {
 		c.journey = &journey{
 			request:  session.SignIn{Room: cmp.Or(c.welcome.Room, c.options.Room), Stay: c.welcome.Stay, Why: why},
+			from:     c.address,
 			giveUpAt: udp.Now().Add(journeyPatience),
 		}
 	}

@@ -26,6 +26,8 @@ type Cluster struct {
 	Tune func(*host.Config)
 	// Joins and Leaves count what the plugins of all nodes have seen.
 	Joins, Leaves atomic.Int64
+	// AtNextJoin, if set, runs once, before that client has been sent its welcome.
+	AtNextJoin atomic.Pointer[func()]
 
 	t              *testing.T
 	postgres, nats string

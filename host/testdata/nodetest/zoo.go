@@ -11,6 +11,9 @@ func (c *Cluster) zoo(node string) *plugin.Plugin {
 	in := plugin.In(p)
 	plugin.OnJoin(plugin.Observe, func(*plugin.Tx, plugin.Join) error {
 		c.Joins.Add(1)
+		if run := c.AtNextJoin.Swap(nil); run != nil {
+			(*run)()
+		}
 		return nil
 	}, in)
 	plugin.OnLeave(plugin.Observe, func(*plugin.Tx, plugin.Leave) error {

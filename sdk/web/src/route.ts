@@ -44,6 +44,8 @@ type Timer = ReturnType<typeof setTimeout>;
 
 /** The time between leaving a node, or losing it, and the next welcome. */
 interface Journey {
+  /** The node that it began at, which that node's list leaves out. */
+  readonly from: string;
   readonly request: SignIn;
   readonly giveUpAt: number;
   hops: number;
@@ -162,7 +164,7 @@ export class Route {
 
   private begin(why: string): Journey {
     const request = { room: this.room || this.identity.room, stay: this.stay, why };
-    return (this.journey ??= { request, giveUpAt: performance.now() + PATIENCE_MS, hops: 0, tries: 0 });
+    return (this.journey ??= { request, from: this.carrier.url.href, giveUpAt: performance.now() + PATIENCE_MS, hops: 0, tries: 0 });
   }
 
   private endJourney(): void {
@@ -234,9 +236,10 @@ export class Route {
   private attempt(journey: Journey, address?: string): void {
     dropAttempt(journey);
     if (this.state === "over" && performance.now() > journey.giveUpAt) return this.giveUp(journey.cause ?? silence());
-    // Chance spreads the clients of one node over the others. Its own comes last, since it may have started again.
+    // Chance spreads the clients of one node over the others. Those that it has been on come last, since they may be running or have started again.
     if (journey.tries === 0) this.nodes.push(...this.nodes.splice(0, Math.floor(Math.random() * this.nodes.length)));
-    address ??= this.nodes[journey.tries++ % (this.nodes.length + 1)] ?? this.carrier.url.href;
+    const known = [...new Set([...this.nodes, journey.from, this.carrier.url.href])];
+    address ??= known[journey.tries++ % known.length]!;
     try {
       journey.attempt = { carrier: this.dial(socketURL(address), journey.request), frames: [] };
       journey.timer = setTimeout(() => this.setback(journey, silence()), ATTEMPT_MS);
