@@ -40,9 +40,10 @@ func swap32(v uint32) uint32 {
 	return bits.RotateLeft32(v&0xff00ff00, 8) | bits.RotateLeft32(v&0x00ff00ff, 24)
 }
 
+// swap64 takes each byte from one of two rotations, twice over.
 func swap64(v uint64) uint64 {
-	v = v>>8&0x00ff00ff00ff00ff | v&0x00ff00ff00ff00ff<<8
-	return bits.RotateLeft64(v&0xffff0000ffff0000, 16) | bits.RotateLeft64(v&0x0000ffff0000ffff, 48)
+	v ^= (v ^ bits.RotateLeft64(v, 16)) & 0x00ff00ff00ff00ff
+	return bits.RotateLeft64(v^(v^bits.RotateLeft64(v, 32))&0x00ffff0000ffff00, 8)
 }
 
 func copy16(to, from *[16]byte) {

@@ -64,15 +64,20 @@ func reserve(size uint32) *byte {
 	return unsafe.SliceData(current.inbox)
 }
 
+// handle has a small frame, and what it calls sees to the stack.
+//
 //go:wasmexport thwonk_handle
-func handle(listener, offerLen, messageLen uint32) uint64 {
+//go:nosplit
+func handle(listener, offerLen, messageLen uint32) (effects uint64) {
 	defer reportPanic()
 	current.begin(int(offerLen), int(offerLen+messageLen))
-	if err := program.functions[listener](&current); err != nil || current.busy {
-		return span(current.end(err))
+	if err := program.functions[listener](&current); err == nil && !current.busy {
+		current.endPlainly()
+		effects = uint64(uintptr(current.offerStart))<<32 | uint64(offerLen)
+	} else {
+		effects = span(current.end(err))
 	}
-	current.endPlainly()
-	return uint64(uintptr(current.offerStart))<<32 | uint64(offerLen)
+	return effects
 }
 
 // reportPanic is no closure, which would cost every call more. So it cannot set

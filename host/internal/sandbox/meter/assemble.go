@@ -63,17 +63,21 @@ func (l *lean) assemble(twin uint32) []byte {
 	}
 	a.add(token{op: opEnd})
 
-	types := a.numberLocals()
-	body := appendU32(nil, uint32(len(types)))
-	for _, typ := range types {
-		body = append(body, 1, typ)
-	}
+	body := declareLocals(a.numberLocals())
 	for _, t := range a.tokens {
 		if body = append(append(body, t.op), t.operands...); t.local != nil {
 			body = appendU32(body, t.local.number)
 		}
 	}
 	return body
+}
+
+func declareLocals(types []byte) []byte {
+	declared := appendU32(nil, uint32(len(types)))
+	for _, typ := range types {
+		declared = append(declared, 1, typ)
+	}
+	return declared
 }
 
 // region writes the nodes of the function, or of the loop with that head.
@@ -115,6 +119,8 @@ func (a *assembler) node(n *node) {
 		a.add(n.code...)
 		a.begin(opIf, nil)
 		a.branch(nonzero)
+		// After an if with no else, wazero has forgotten all its bounds checks.
+		a.add(token{op: opElse})
 		a.end()
 		a.branch(zero)
 	case nonzero.alone():

@@ -23,6 +23,9 @@ const (
 	// The first two functions are named as if they never returned, and one does not.
 	panicFunction, falsePanicFunction, firstGoFunction = 2, 3, 4
 	goFunctions                                        = 3
+
+	// inlinedName ends the name of a function that is written into its callers.
+	inlinedName = "_sdk_plugin.handle"
 )
 
 type goGenerator struct {
@@ -59,7 +62,7 @@ func goStyleModule(seed uint64) []byte {
 	}
 	add("runtime.gopanic", asm.GetGlobal(turnsGlobal)+asm.Const(3)+asm.And+asm.If(moveSP(asm.GetGlobal(spGlobal), 8)+asm.Const(0)+asm.Return)+asm.Const(1))
 	for g.function = range goFunctions {
-		add("main.f", g.body())
+		add("main.f"+[]string{"", inlinedName}[seed/4%2], g.body())
 	}
 	run := asm.Call(firstGoFunction+goFunctions-1) + asm.Call(noteFunction) + asm.GetGlobal(spGlobal) + asm.Call(noteFunction) + asm.Const(top) + asm.SetGlobal(spGlobal)
 	m.Funcs = append(m.Funcs, asm.Func{Export: "run", Params: asm.I32, Body: asm.Const(0) + run + asm.Get(0) + run + asm.Const(0) + run})

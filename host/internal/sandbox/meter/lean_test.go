@@ -116,3 +116,23 @@ func TestCallsAreFollowedOnlySoFar(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAFewCallsAreInlined(t *testing.T) {
+	const marker, wholeAndLean, inlined = 0x7654321, 2, 8
+	start := asm.GetGlobal(spGlobal) + asm.Set(spLocal) + asm.Block(asm.Get(pcLocal)+asm.BrTable(0))
+	for name, want := range map[string]int{"main.f": wholeAndLean, "main.f" + inlinedName: wholeAndLean + inlined} {
+		metered := mustInstrument(t, with(asm.Module{
+			Imports: []asm.Import{refuelImport},
+			Funcs: []asm.Func{
+				{Params: asm.I32, Results: asm.I32, Locals: 1, Body: start + answer(marker)},
+				{Export: "run", Params: asm.I32, Results: asm.I32, Body: asm.Const(0) + strings.Repeat(asm.Call(1), 100)},
+			},
+		}, map[int]asm.Code{
+			asm.Globals: asm.Vector(asm.I32 + "\x01" + asm.Const(2048) + asm.End),
+			asm.Custom:  asm.Sized("name") + "\x01" + asm.Sized(asm.Vector(asm.U(1)+asm.Sized(name))),
+		}).Bytes())
+		if copies := bytes.Count(metered, []byte(asm.Const(marker))); copies != want {
+			t.Errorf("%s is written %d times, not %d", name, copies, want)
+		}
+	}
+}

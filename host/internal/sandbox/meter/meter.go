@@ -9,7 +9,7 @@
 // meters each function with the help of thread.go, planner.go, address.go, bulk.go and select.go.
 // twin.go then gives some Go functions a lean version, which is metered likewise:
 // flow.go and unwind.go find its graph, lean.go goes through that with translate.go,
-// memory.go and fold.go, and assemble.go writes the result.
+// memory.go and fold.go, and assemble.go writes the result. inline.go puts a few into their callers.
 package meter
 
 import "slices"
@@ -103,7 +103,7 @@ type Module struct {
 // () -> (), which must refill the gauge or stop the module.
 func (m *Module) Instrument(refuel int) (wasm []byte, err error) {
 	defer catch(&err)
-	w := &rewriter{module: m, refuel: uint32(refuel), twins: twins{module: *m}, unwinder: unwinder{module: m, known: map[uint32]bool{}}}
+	w := &rewriter{module: m, refuel: uint32(refuel), twins: twins{module: *m}, inliner: newInliner(m), unwinder: unwinder{module: m, known: map[uint32]bool{}}}
 	sections := m.sections
 	sections[sectionCode] = w.code()
 	sections[sectionStart] = nil

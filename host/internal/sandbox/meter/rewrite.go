@@ -16,6 +16,7 @@ type rewriter struct {
 	twins      twins
 	tokens     []token
 	unwinder   unwinder
+	inliner
 
 	f           function
 	dispatch    dispatcher
@@ -40,10 +41,14 @@ func (w *rewriter) code() []byte {
 		if effortLeft -= effort; effortLeft < 0 {
 			refuse("the module would take too long to compile for its size: split up its largest functions, or build with optimisation")
 		}
+		if len(w.callers) < maxInlined && slices.ContainsFunc(w.f.list, w.worthInlining) {
+			w.callers = append(w.callers, self)
+		}
 		w.function()
 		w.addTwin(self)
 		bodies[i] = appendSized(nil, w.out)
 	}
+	w.inlineCalls(bodies)
 	atMost(int(m.globals)+len(w.references.keys), maxGlobals, "globals and function references")
 	return extend(nil, append(bodies, w.twins.bodies...))
 }

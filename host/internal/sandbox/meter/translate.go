@@ -46,7 +46,8 @@ func (l *lean) instruction(in *instruction) {
 		v := l.pop()
 		l.store(op, l.pop(), in.arg, v)
 	case op == opMisc && in.arg < miscMemoryInit:
-		l.yield(l.of(computation{op: op, operands: operands, args: [3]*value{l.pop()}}, typeI32-byte(in.arg/4)))
+		_, result := miscSignature(in.arg)
+		l.yield(l.of(computation{op: op, operands: operands, args: [3]*value{l.pop()}}, result))
 	case op == opMisc && (in.arg == miscMemoryCopy || in.arg == miscMemoryFill):
 		l.bulk(original, in.arg == miscMemoryCopy)
 	default:

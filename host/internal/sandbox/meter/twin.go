@@ -40,6 +40,7 @@ func (w *rewriter) addTwin(self uint32) {
 	if w.dispatch.find(&w.f); !t.afford(w.f.effort(&t.module)) {
 		return
 	}
+	w.lean[self] = body
 	t.types = append(t.types, appendU32(nil, m.functions[self]))
 	t.bodies = append(t.bodies, appendSized(nil, w.out))
 	t.names = append(t.names, appendSized(appendU32(nil, twin), m.names[self]))
