@@ -25,7 +25,11 @@ func TestNumbersAgreeWithValidate(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, field := range schema.Messages[0].Body.Fields {
 		const offset = 8
-		held, numbers := 0, field.Shape.Numbers(offset)
+		var numbers []*registry.Number
+		for n := field.Shape.Numbers(offset); n != nil; n = n.Next {
+			numbers = append(numbers, n)
+		}
+		held := 0
 		for i := range 20_000 {
 			b := append(binary.BigEndian.AppendUint64(nil, random.Uint64()), field.Default...)
 			word := random.Uint64() >> (i % 2 * random.IntN(64))
@@ -33,11 +37,11 @@ func TestNumbersAgreeWithValidate(t *testing.T) {
 				word = ^word
 			}
 			n, value := numbers[random.IntN(len(numbers))], b[offset:]
-			binary.LittleEndian.PutUint64(b[n.Word:], binary.LittleEndian.Uint64(b[n.Word:])&^n.Mask|bits.ReverseBytes64(word)&n.Mask)
+			binary.LittleEndian.PutUint64(b[n.Start+1:], binary.LittleEndian.Uint64(b[n.Start+1:])&^n.Mask|bits.ReverseBytes64(word)&n.Mask)
 			value[random.IntN(len(value))] ^= byte(i % 9 / 8)
 			canonical, err := field.Shape.Validate(nil, value)
 			want := err == nil && bytes.Equal(canonical, value)
-			if slices.ContainsFunc(numbers, func(n registry.Number) bool { _, holds := n.Read(b); return !holds }) == want {
+			if slices.ContainsFunc(numbers, func(n *registry.Number) bool { _, holds := n.Read(b); return !holds }) == want {
 				t.Fatalf("%s: % x should be held: %v", field.Name, value, want)
 			}
 			if want {

@@ -22,6 +22,8 @@ type step struct {
 	startsTriple bool
 	// size is that of the canonical form, if that is fixed.
 	size uint8
+	// scale moves an integer of that size to the top of a word.
+	scale uint64
 	// low and span bound an integer, a float's rank, a string's length or a
 	// struct's number of fields.
 	low, span uint64
@@ -66,7 +68,7 @@ func (s *Shape) step() step {
 	low, high := s.low, s.high
 	switch kind := s.Kind; {
 	case kind.isInteger() || kind == KindEnum || kind == KindRef:
-		st.action = takeInteger
+		st.action, st.scale = takeInteger, 1<<(72-8*st.size)
 	case kind == KindFloat64:
 		st.action, low, high = takeFloat64, rank(math.Float64bits(s.least)), rank(math.Float64bits(s.most))
 	case kind.hasFloats():
@@ -108,7 +110,7 @@ func (s *Shape) plan() {
 }
 
 // takeUsual takes one value from in for each step and writes it to out, while
-// there is room. It returns how much of each of the three is left.
+// there is room. It returns how much of each of the three is left, and may have written further in out.
 func takeUsual(steps []step, out, in []byte) (stepsLeft, outLeft, inLeft int) {
 	be, le := binary.BigEndian, binary.LittleEndian
 	// With no spare capacity, the compiler has fewer registers to keep.
@@ -160,21 +162,9 @@ func takeUsual(steps []step, out, in []byte) (stepsLeft, outLeft, inLeft int) {
 			if !st.holds(n) {
 				goto done
 			}
-			in, out[0] = in[size:], st.format
-			switch st.size {
-			case 9:
-				be.PutUint64(out[1:], n)
-				out = out[9:]
-			case 5:
-				be.PutUint32(out[1:], uint32(n))
-				out = out[5:]
-			case 3:
-				be.PutUint16(out[1:], uint16(n))
-				out = out[3:]
-			default:
-				out[1] = byte(n)
-				out = out[2:]
-			}
+			out[0] = st.format
+			be.PutUint64(out[1:], n*st.scale)
+			out, in = out[st.size&15:], in[size:]
 		case st.action == takeFloat32:
 			// Three floats in a row are a position, and common enough for their own path.
 			if len(in) >= 15 && i+2 < len(steps) && st.startsTriple {
@@ -182,8 +172,7 @@ func takeUsual(steps []step, out, in []byte) (stepsLeft, outLeft, inLeft int) {
 					!st.holdsFloat32(in[1:]) || !steps[i+1].holdsFloat32(in[6:]) || !steps[i+2].holdsFloat32(in[11:]) {
 					goto done
 				}
-				le.PutUint64(out, le.Uint64(in))
-				le.PutUint64(out[7:], le.Uint64(in[7:]))
+				*(*[15]byte)(out) = [15]byte(in)
 				i, out, in = i+2, out[15:], in[15:]
 				continue
 			}

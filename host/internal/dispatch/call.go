@@ -5,68 +5,8 @@ import (
 	"time"
 
 	"github.com/thwonk-host/thwonk/abi"
-	"github.com/thwonk-host/thwonk/host/internal/world"
 	"github.com/thwonk-host/thwonk/host/registry"
 )
-
-// transaction is the effects of a call, or of a message's guards, that have
-// not been committed. A worker reuses one. It is the abi.Host of every call.
-type transaction struct {
-	worker  *Worker
-	objects world.Txn
-	staged  []staged
-	// actions is empty except during a commit.
-	actions []action
-
-	// These describe the running call.
-	call     abi.Call
-	listener *listener
-	message  *message
-	account  string
-	// err is the first rule that the call broke.
-	err              error
-	effects          int
-	result           result
-	rewrite          []byte
-	replied, rewrote bool
-	// storesTimer says that the call has set a timer that is to be stored.
-	storesTimer bool
-	// mishap is for the tape.
-	mishap mishapKind
-	// wait is the epoch of the newest persistent state that the call has seen.
-	wait uint64
-	// restart is how long the instance that the call ruined takes to replace, if that is long.
-	restart time.Duration
-	// tracking waits for the send that it applies to.
-	tracking *Tracking
-	// emits and timers count what is staged.
-	emits, timers int
-
-	// offered is the object in call.Offer, if that is not empty.
-	offered      *world.Object
-	offeredClass *classView
-	// recentClass is the class that recentFor last used.
-	recentClass *classView
-	recentFor   *linked
-
-	// page is the last page of a scan, whose objects tend to come back in order.
-	page, pageBuffer                         []*world.Object
-	neighbours                               []world.Neighbour
-	input, envelope, answer, scratch, merged []byte
-}
-
-type savepoint struct{ objects, staged int }
-
-func (tx *transaction) mark() savepoint { return savepoint{tx.objects.Mark(), len(tx.staged)} }
-
-func (tx *transaction) rollback(to savepoint) {
-	tx.objects.Rollback(to.objects)
-	for _, s := range tx.staged[to.staged:] {
-		s.plugin.budget.Refund(s.cost())
-	}
-	clear(tx.staged[to.staged:])
-	tx.staged = tx.staged[:to.staged]
-}
 
 // mishapKind says why a call failed, if a replay might not see the same.
 type mishapKind uint8
@@ -99,44 +39,24 @@ func (r result) withholds(l *listener) bool {
 // call runs one listener. If it passes or vetoes, its effects are left for the
 // caller to commit.
 func (w *Worker) call(l *listener, m *message, account string) result {
-	if w.observed {
-		return w.observedCall(l, m, account)
-	}
-	return w.invoke(l, m, account)
+	return w.caller(w, l, m, account)
 }
 
+// invoke is the caller when nothing observes. It tests once for all that ready
+// sees to, and once for all that judge does: see docs/design.md.
 func (w *Worker) invoke(l *listener, m *message, account string) result {
-	in := w.instances[l.plugin.index]
-	w.tx.wait = m.wait
-	if l.health.pausedUntil.Load() > int64(w.uptime) {
-		if text := w.skipText(l, m); text != "" {
-			w.keepFor(l, m, account)
-			w.tx.mishap = skipped
-			return result{failed, text}
+	tx, in := &w.tx, w.instances[l.plugin.index]
+	tx.wait = m.wait
+	pausedUntil := time.Duration(l.health.pausedUntil.Load())
+	if w.cascade.calls++; w.cascade.calls%callsPerLap == 0 || pausedUntil > w.uptime || tx.call.Spent > w.limits.CascadeTime || in.guest == nil {
+		if result := w.ready(in, l, m, account); result.outcome != passed {
+			tx.mishap = skipped
+			return result
 		}
 	}
-	if w.cascade.calls++; w.cascade.calls%callsPerLap == 0 {
-		w.lap()
-	}
-	spent := w.tx.call.Spent
-	if spent > w.limits.CascadeTime {
-		w.tx.mishap = skipped
-		return w.outOfTime(l, m)
-	}
-	if in.guest == nil {
-		if err := in.restore(w.uptime); err != nil {
-			w.tx.mishap = skipped
-			w.keepFor(l, m, account)
-			w.report(l, m, err)
-			return result{failed, faultText}
-		}
-	}
-	tx := &w.tx
-	before, arena := tx.mark(), len(w.cascade.arena)
-	tx.listener, tx.message, tx.account = l, m, account
-	tx.effects, tx.emits, tx.timers, tx.replied, tx.storesTimer = 0, 0, 0, false, false
-	tx.result.outcome, tx.page = passed, tx.page[:0]
-	tx.prepare()
+	tx.before, tx.arenaBefore, tx.spentBefore = tx.mark(), len(w.cascade.arena), tx.call.Spent
+	tx.tally, tx.result.outcome = tally{}, passed
+	tx.prepare(l, m, account)
 
 	var (
 		effects []byte
@@ -148,28 +68,71 @@ func (w *Worker) invoke(l *listener, m *message, account string) result {
 	} else {
 		effects, err = used.sample(in.guest, &tx.call)
 	}
-	if err != nil {
-		in.discard()
-		tx.restart, tx.mishap = in.startTime, trapped
-		tx.err = errors.Join(tx.err, err)
-	} else if tx.err != nil {
-		tx.locateFault(effects)
-	} else if err := tx.apply(effects); err != nil {
+	if err == nil && tx.err == nil {
+		err := tx.apply(effects)
+		if err == nil && !tx.varied && tx.effects <= callsPerLap && tx.call.Spent == tx.spentBefore && !tx.objects.Notable() && l.Phase != abi.Approve {
+			m.answerWait = max(m.answerWait, tx.wait)
+			return result{}
+		}
 		tx.err = err
+	} else {
+		tx.failed(in, effects, err)
 	}
+	return w.judge(used)
+}
+
+// ready says whether a call may go ahead, and otherwise how it has failed.
+func (w *Worker) ready(in *instance, l *listener, m *message, account string) result {
+	if l.health.pausedUntil.Load() > int64(w.uptime) {
+		if text := w.skipText(l, m); text != "" {
+			w.cascade.calls--
+			w.keepFor(l, m, account)
+			return result{failed, text}
+		}
+	}
+	if w.cascade.calls%callsPerLap == 0 {
+		w.lap()
+	}
+	if w.tx.call.Spent > w.limits.CascadeTime {
+		return w.outOfTime(l, m)
+	}
+	if in.guest == nil {
+		if err := in.restore(w.uptime); err != nil {
+			w.keepFor(l, m, account)
+			w.report(l, m, err)
+			return result{failed, faultText}
+		}
+	}
+	return result{}
+}
+
+// failed follows a call that has trapped, or broken a rule in an exchange.
+func (tx *transaction) failed(in *instance, effects []byte, trap error) {
+	if trap == nil {
+		tx.locateFault(effects)
+		return
+	}
+	in.discard()
+	tx.restart, tx.mishap = in.startTime, trapped
+	tx.err = errors.Join(tx.err, trap)
+}
+
+// judge charges a call's time, and rolls it back unless its effects may stand.
+func (w *Worker) judge(used *meter) result {
+	tx, l, m := &w.tx, w.tx.listener, w.tx.message
 	if tx.effects > callsPerLap {
 		tx.call.Spent += time.Duration(tx.effects) * effectTime
 	}
-	if tx.call.Spent != spent {
+	if tx.call.Spent != tx.spentBefore {
 		w.cascade.slowest = l
-		used.time += tx.call.Spent - spent
+		used.time += tx.call.Spent - tx.spentBefore
 	}
 	if m.answerWait = max(m.answerWait, tx.wait); (tx.objects.Notable() || tx.storesTimer) && tx.err == nil && tx.result.outcome <= vetoed {
-		if tx.err = tx.permitChanges(before.objects); !tx.storable(before.objects) {
+		if tx.err = tx.permitChanges(tx.before.objects); !tx.storable(tx.before.objects) {
 			tx.result, tx.mishap = result{failed, unavailableText}, skipped
 		}
 	}
-	if l.Phase == abi.Approve && tx.err == nil && tx.mark() != before {
+	if l.Phase == abi.Approve && tx.err == nil && tx.mark() != tx.before {
 		tx.err = errors.New("a listener that approves may only read and veto")
 	}
 	if tx.err == nil && tx.result.outcome <= vetoed {
@@ -178,8 +141,8 @@ func (w *Worker) invoke(l *listener, m *message, account string) result {
 		}
 		return tx.result
 	}
-	tx.rollback(before)
-	w.cascade.arena, tx.rewrite, tx.tracking = w.cascade.arena[:arena], nil, nil
+	tx.rollback(tx.before)
+	w.cascade.arena, tx.rewrite, tx.tracking = w.cascade.arena[:tx.arenaBefore], nil, nil
 	if tx.err != nil {
 		w.fault(l, m, tx.err)
 		tx.err = nil
@@ -189,10 +152,29 @@ func (w *Worker) invoke(l *listener, m *message, account string) result {
 }
 
 // prepare lays out the message and its envelope as the listener expects them.
-func (tx *transaction) prepare() {
-	l, m, room := tx.listener, tx.message, tx.worker.cascade.room
-	call := &tx.call
-	call.Listener, call.Message = l.index, m.data
+func (tx *transaction) prepare(l *listener, m *message, account string) {
+	call, room, p := &tx.call, tx.worker.cascade.room, m.player
+	if p != nil && p.room == room && !l.particular {
+		data, envelope := m.data, p.envelope
+		tx.listener, tx.message, tx.account, call.Message, call.Envelope = l, m, account, data, envelope
+	} else {
+		tx.encode(l, m, account)
+	}
+	head := (*[abi.EnvelopeOrigin]byte)(call.Envelope)
+	abi.Store64(head[abi.EnvelopeNow:], uint64(call.Now))
+	abi.Store64(head[abi.EnvelopeSeed:], room.seed+uint64(m.place)+l.salt)
+	abi.Store64(head[abi.EnvelopeTag:], m.tag)
+	// The lookup comes last, so that those stores are done by the time they are copied.
+	call.Listener, call.Offer = l.index, call.Offer[:0]
+	if guess := l.habit.guess.Load(); guess != nil {
+		tx.offer(guess)
+	}
+}
+
+// encode serves any message but one that is as its client has sent it.
+func (tx *transaction) encode(l *listener, m *message, account string) {
+	call, room := &tx.call, tx.worker.cascade.room
+	tx.listener, tx.message, tx.account, call.Message = l, m, account, m.data
 	if l.Named {
 		tx.input = m.route.typ.Body.Named(tx.input[:0], m.data)
 		call.Message = tx.input
@@ -200,21 +182,8 @@ func (tx *transaction) prepare() {
 		tx.input = registry.Adapt(tx.input[:0], m.route.typ.Body, l.view, m.data)
 		call.Message = tx.input
 	}
-	if m.player != nil && l.at < 0 && m.player.room == room {
-		call.Envelope = m.player.envelope
-	} else {
-		tx.envelope = m.appendTo(tx.envelope[:0], tx.account, room)
-		call.Envelope = tx.envelope
-	}
-	head := (*[abi.EnvelopeOrigin]byte)(call.Envelope)
-	abi.Store64(head[abi.EnvelopeNow:], uint64(call.Now))
-	abi.Store64(head[abi.EnvelopeSeed:], room.seed+uint64(m.place)+l.salt)
-	abi.Store64(head[abi.EnvelopeTag:], m.tag)
-	// The lookup comes last, so that those stores are done by the time they are copied.
-	call.Offer = call.Offer[:0]
-	if guess := l.habit.guess.Load(); guess != nil {
-		tx.offer(guess)
-	}
+	tx.envelope = m.appendTo(tx.envelope[:0], account, room)
+	call.Envelope = tx.envelope
 }
 
 // appendTo encodes the envelope, with its numbers left to be filled in.

@@ -67,7 +67,7 @@ type message struct {
 // cascade is one message and all that it leads to in its room.
 type cascade struct {
 	room *Room
-	// queue[:length] is in use; the rest waits to be reused.
+	// queue[:length] is in use; the rest waits to be reused. It is never empty.
 	queue  []*message
 	length int
 	// arena holds the bytes of the messages.
@@ -100,6 +100,8 @@ type cascade struct {
 	sinceClock int
 }
 
+func newQueue() []*message { return []*message{{}} }
+
 func (c *cascade) keep(data []byte) []byte {
 	start := len(c.arena)
 	c.arena = append(c.arena, data...)
@@ -118,12 +120,12 @@ func (c *cascade) push() *message {
 func (w *Worker) begin(room *Room, route *route) *message {
 	c := &w.cascade
 	// One at a time, these need no copies.
-	c.length = 0
+	c.length = 1
 	c.usage = usage{}
 	c.arena = c.arena[:0]
 	c.changed = c.changed[:0]
 	room.seed += seedStep
-	m := c.push()
+	m := c.queue[0]
 	*m = message{}
 	c.room, w.tx.objects.World, m.route = room, &room.world, route
 	return m
@@ -138,26 +140,39 @@ func (c *cascade) returnAddress(account string) address {
 }
 
 // drain dispatches the cascade's messages and lets its output go.
-func (w *Worker) drain() {
-	if w.tape != nil {
-		w.tape.begin("", &parcel{message: *w.cascade.queue[0]})
-	}
-	w.drainFrom(0)
-}
+func (w *Worker) drain() { w.drainFrom(0) }
 
 func (w *Worker) drainFrom(first int) {
 	c := &w.cascade
 	for i := first; i < c.length; i++ {
-		w.applySwitches()
 		m := c.queue[i]
-		m.place = i
-		if len(m.route.guards) > 0 {
-			w.guard(m)
+		if m.place = i; len(m.route.guards) > 0 || len(c.switches) > 0 || w.observed {
+			w.precede(m)
 		}
 		w.act(m, m.route.actors)
 	}
-	w.applySwitches()
-	if w.activity.messages += uint64(c.length - first); w.observed {
+	w.activity.messages += uint64(c.length - first)
+	// This tests for all that endCascade does.
+	if c.sinceClock++; c.sinceClock >= clockEvery || w.tx.call.Spent > 0 || w.observed || c.durable || c.eventful ||
+		len(c.switches)|len(c.outbox)|len(c.departures)|c.bytes|c.uncounted != 0 || cap(c.arena) > keptArenaBytes ||
+		c.keyed != nil || c.shared != nil || c.account != nil || c.recent != nil {
+		w.endCascade()
+	}
+}
+
+// precede does all that comes before a message's handlers.
+func (w *Worker) precede(m *message) {
+	if m.place == 0 && w.tape != nil {
+		w.tape.begin("", &parcel{message: *m})
+	}
+	if w.applySwitches(); len(m.route.guards) > 0 {
+		w.guard(m)
+	}
+}
+
+func (w *Worker) endCascade() {
+	c := &w.cascade
+	if w.applySwitches(); w.observed {
 		w.endObserved()
 	}
 	if c.keyed != nil {
@@ -177,9 +192,9 @@ func (w *Worker) drainFrom(first int) {
 		c.shared, c.account, c.recent = nil, nil, nil
 	}
 	if cap(c.arena)+c.bytes+c.uncounted*effectOverhead > keptArenaBytes {
-		c.arena, c.queue, c.outbox, w.tx.staged = nil, nil, nil, nil
+		c.arena, c.queue, c.outbox, w.tx.staged = nil, newQueue(), nil, nil
 	}
-	if c.sinceClock++; c.sinceClock >= clockEvery || w.tx.call.Spent > 0 {
+	if c.sinceClock >= clockEvery || w.tx.call.Spent > 0 {
 		c.sinceClock, w.tx.call.Spent, c.slowest = 0, 0, nil
 		w.readClock()
 	}

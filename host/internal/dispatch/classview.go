@@ -19,33 +19,18 @@ type classView struct {
 	granted []bool
 	// storable has a bit for each field that can be changed in place.
 	storable uint64
-	places   []place
+	// numbers has the parts of each of those that the plugin may write and that is made of numbers.
+	numbers world.Numbers
 }
 
-// place is where a field lies in an object's bytes.
-type place struct {
-	start, end int
-	shape      *registry.Shape
-	// numbers is empty unless the field can be copied as those.
-	numbers []registry.Number
-}
-
-func newPlace(field *registry.Field, direct bool) place {
-	shape := field.Shape
-	p := place{start: abi.ObjectHeadSize + field.Offset, end: abi.ObjectHeadSize + field.Offset + shape.Size, shape: shape}
-	if direct {
-		p.numbers = shape.Numbers(p.start)
-	}
-	return p
-}
-
-func newClassView(class *world.Class, view *registry.Type, owned bool) *classView {
-	c := &classView{Class: class, view: view, same: registry.Same(view.Body, class.Layout.Body), owned: owned}
+func newClassView(class *world.Class, view *registry.Type, owned bool, granted []bool) *classView {
+	c := &classView{Class: class, view: view, same: registry.Same(view.Body, class.Layout.Body), owned: owned, granted: granted}
 	for i, field := range view.Body.Fields {
-		if field.InPlace(i) {
-			c.storable |= 1 << i
-			c.places = append(c.places, make([]place, i-len(c.places))...)
-			c.places = append(c.places, newPlace(field, c.same && i != view.Key))
+		if !field.InPlace(i) {
+			continue
+		}
+		if c.storable |= 1 << i; c.same && i != view.Key && c.checkWrite(i) == nil {
+			c.numbers[i] = field.Shape.Numbers(abi.ObjectHeadSize + field.Offset)
 		}
 	}
 	return c

@@ -69,31 +69,29 @@ var arity = [256]uint8{
 
 // apply runs a sequence of operations. A query or an outcome must be the last.
 func (tx *transaction) apply(operations []byte) (err error) {
-	for len(operations) > 0 {
-		var size int
-		switch tx.effects++; {
-		case tx.effects > tx.worker.limits.Effects:
-			return fmt.Errorf("one call made over %d effects: spread the work over several messages, or raise limits.effects", tx.worker.limits.Effects)
-		case tx.result.outcome != passed:
-			return errMalformed
-		case len(operations) > abi.ObjectHeadSize && operations[0] == abi.FixArray|5 && operations[1] == byte(abi.OpStore):
+	var size int
+	for ; len(operations) > 0; operations = operations[size:] {
+		if tx.effects++; tx.effects <= tx.worker.limits.Effects && tx.result.outcome == passed &&
+			len(operations) > abi.ObjectHeadSize && operations[0] == abi.FixArray|5 && operations[1] == byte(abi.OpStore) {
 			size, err = tx.store(operations)
-		default:
+		} else {
 			size, err = tx.applyFirst(operations)
 		}
-		if err != nil || size == len(operations) {
-			return err
+		if size == len(operations) || err != nil {
+			break
 		}
-		operations = operations[size:]
 	}
-	return nil
+	return err
 }
 
 func (tx *transaction) applyFirst(operations []byte) (size int, err error) {
+	if tx.varied = true; tx.effects > tx.worker.limits.Effects {
+		return 0, fmt.Errorf("one call made over %d effects: spread the work over several messages, or raise limits.effects", tx.worker.limits.Effects)
+	}
 	r := abi.Reader{Rest: operations}
 	length, code := r.Array(), r.Uint()
 	op := abi.Op(code)
-	if code > 255 || length == 0 || int(arity[op]) != length {
+	if tx.result.outcome != passed || code > 255 || length == 0 || int(arity[op]) != length {
 		return 0, errMalformed
 	}
 	switch op {

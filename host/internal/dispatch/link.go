@@ -31,10 +31,12 @@ type Build struct {
 // route is everything that dispatch needs to know of a message type.
 type route struct {
 	// These three repeat what typ says, to save each message the loads.
-	body                  *registry.Shape
-	fromClient, isRequest bool
-	typ                   *registry.Type
-	guards                []*listener
+	body *registry.Shape
+	// from has a bit for each origin outside that may send it.
+	from      uint8
+	isRequest bool
+	typ       *registry.Type
+	guards    []*listener
 	// actors is the handlers and then the observers.
 	actors    []*listener
 	approvers []*listener
@@ -62,8 +64,10 @@ type listener struct {
 	// at indexes the account field that picks the holder, or is -1.
 	at int
 	// own says that the listener's plugin declared the type.
-	own    bool
-	health *health
+	own bool
+	// particular says that it may pass a message by, or wants another form of it or another account.
+	particular bool
+	health     *health
 	// salt sets its seeds apart, so that they do not depend on other listeners.
 	salt uint64
 	// mask is the changes that the listener of a class wants.
@@ -108,6 +112,7 @@ func (e *Engine) Link(types *registry.Registry, plugins []*Plugin, order []strin
 			if err != nil {
 				return nil, fmt.Errorf("listener %q of %s (%s): %w", p.Listeners[j].Name, p.Name, p.File, err)
 			}
+			l.particular = l.Dormant || l.Named || l.mask != 0 || l.view != nil || l.at >= 0
 			p.listeners = append(p.listeners, l)
 			if r != nil {
 				b.listeners[l.key] = l
@@ -131,12 +136,18 @@ func (b *Build) addTypes(schema *registry.Schema, budget *world.Budget, plugins 
 		if typ.IsClass {
 			// Once persistent, always persistent: going back must lose nothing.
 			class := world.NewClass(typ, b.Types.Widest(typ.ID), budget, b.stored != nil && (typ.Persist || b.stored[typ.ID] != nil))
-			if b.classes[typ.ID] = newClassView(class, typ, false); class.Persistent {
+			if b.classes[typ.ID] = newClassView(class, typ, false, nil); class.Persistent {
 				b.stored[typ.ID] = class
 			}
 			continue
 		}
-		r := &route{typ: typ, body: typ.Body, fromClient: typ.FromClient, isRequest: typ.Reply != nil, sentBy: make([]atomic.Uint32, plugins)}
+		r := &route{typ: typ, body: typ.Body, isRequest: typ.Reply != nil, sentBy: make([]atomic.Uint32, plugins)}
+		if typ.FromClient {
+			r.from |= 1 << abi.FromClient
+		}
+		if typ.Schema != tickType.Schema {
+			r.from |= 1 << abi.FromOperator
+		}
 		for _, name := range append([]string{typ.Name}, typ.Was...) {
 			b.routes.Set(uint64(abi.IDOf(name)), r)
 		}
@@ -152,8 +163,7 @@ func (b *Build) linkViews(p *linked) error {
 			}
 			if live.IsClass {
 				live = b.classes[live.ID].Layout
-				p.classes[live.ID] = newClassView(b.classes[live.ID].Class, view, schema == p.Schema || p.grant.Everything)
-				p.classes[live.ID].granted = p.grant.writes(view)
+				p.classes[live.ID] = newClassView(b.classes[live.ID].Class, view, schema == p.Schema || p.grant.Everything, p.grant.writes(view))
 			}
 			if err := registry.Agree(view, live); err != nil {
 				return err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/internal/world"
+	"github.com/thwonk-host/thwonk/host/registry"
 )
 
 // Most listeners begin by looking up one object, by a key that is in their
@@ -32,10 +33,11 @@ type habit struct {
 }
 
 type guess struct {
-	class *classView
+	class  *classView
+	layout *registry.Type
 	// key is a field of the message, noKey or accountKey.
 	key int
-	// start and end place that field, if it has a fixed place.
+	// start and end place that field, if it has a fixed place and the object is the room's and not stored.
 	start, end int
 }
 
@@ -66,8 +68,8 @@ func (tx *transaction) learn(class *classView, space *world.Space, key []byte) {
 	if len(sources) != 1 {
 		return
 	}
-	g := &guess{class: class, key: sources[0]}
-	if g.key >= 0 {
+	g := &guess{class: class, layout: class.Layout, key: sources[0]}
+	if g.key >= 0 && !class.Layout.PerAccount && !class.Persistent {
 		if field := m.route.typ.Body.Fields[g.key]; field.InPlace(g.key) {
 			g.start, g.end = field.Offset, field.Offset+field.Shape.Size
 		}
@@ -77,38 +79,41 @@ func (tx *transaction) learn(class *classView, space *world.Space, key []byte) {
 
 // offer adds the guessed object to the call, if it exists.
 func (tx *transaction) offer(g *guess) {
-	class, m := g.class, tx.message
-	space := &tx.worker.cascade.room.world.Room
-	if class.Layout.PerAccount {
+	var object *world.Object
+	if g.end > 0 {
+		object = tx.objects.World.Room.Find(g.layout.ID, tx.message.data[g.start:g.end])
+	} else {
+		object = tx.findGuessed(g)
+	}
+	if object != nil {
+		if offer, class := object.Bytes(g.layout), g.class; len(offer) <= maxOfferBytes {
+			tx.call.Offer, tx.offered, tx.offeredClass = offer, object, class
+		}
+	}
+}
+
+func (tx *transaction) findGuessed(g *guess) *world.Object {
+	space := &tx.objects.World.Room
+	if g.layout.PerAccount {
 		a := tx.heldAccount()
 		if a == nil {
-			return
+			return nil
 		}
 		space = &a.space
 	}
-	if class.Persistent && space.Unstored > tx.worker.released {
+	if g.class.Persistent && space.Unstored > tx.worker.released {
 		// Only a lookup shows that the call depends on what is not yet stored.
-		return
+		return nil
 	}
-	var object *world.Object
 	switch g.key {
 	case noKey:
-		object = space.First(class.Layout.ID)
+		return space.First(g.layout.ID)
 	case accountKey:
-		object = tx.findByAccount(g, space)
-	default:
-		start, end := g.start, g.end
-		if end == 0 {
-			start, end = m.route.typ.Body.FieldAt(m.data, g.key)
-		}
-		object = space.Find(class.Layout.ID, m.data[start:end])
+		return tx.findByAccount(g, space)
 	}
-	if object == nil {
-		return
-	}
-	if offer := object.Bytes(class.Layout); len(offer) <= maxOfferBytes {
-		tx.call.Offer, tx.offered, tx.offeredClass = offer, object, class
-	}
+	m := tx.message
+	start, end := m.route.typ.Body.FieldAt(m.data, g.key)
+	return space.Find(g.layout.ID, m.data[start:end])
 }
 
 // ownObject is the last of the room's objects that a player's account was the key of.
@@ -120,12 +125,12 @@ type ownObject struct {
 // findByAccount spares a client's every input a lookup by text, in memory that has gone cold since the last.
 func (tx *transaction) findByAccount(g *guess, space *world.Space) *world.Object {
 	p := tx.message.player
-	own := p != nil && p.room == tx.worker.cascade.room && !g.class.Layout.PerAccount && p.Account == tx.account
+	own := p != nil && p.room == tx.worker.cascade.room && !g.layout.PerAccount && p.Account == tx.account
 	if own && p.own.guess == g && p.own.object != nil && !p.own.object.Dead() {
 		return p.own.object
 	}
 	tx.scratch = abi.AppendString(tx.scratch[:0], tx.account)
-	object := space.Find(g.class.Layout.ID, tx.scratch)
+	object := space.Find(g.layout.ID, tx.scratch)
 	if own {
 		p.own = ownObject{g, object}
 	}

@@ -198,11 +198,11 @@ func (w *Worker) openNow(room *Room, a *account, p *parcel) {
 		w.act(m, w.build.relink(p.listeners))
 	default:
 		for _, l := range w.build.relink(p.listeners[:1]) {
+			account := m.account
 			if l.at >= 0 {
-				w.actOnce(l, m, p.to.account)
-			} else {
-				w.actOnce(l, m, m.account)
+				account = p.to.account
 			}
+			w.heed(l, m, w.call(l, m, account))
 		}
 		if p.errand == runFirstAndReturn {
 			rest := w.wrap(m, p.back)

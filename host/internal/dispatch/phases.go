@@ -57,43 +57,57 @@ func (w *Worker) guard(m *message) {
 
 // act runs handlers and observers, then settles the message.
 func (w *Worker) act(m *message, listeners []*listener) {
-	room := w.cascade.room
 	for i, l := range listeners {
-		if m.stopped && (l.Phase == abi.Observe || m.refused.Reason == Vetoed) {
-			break
-		}
-		if (m.only != "" && m.only != l.plugin.Name) || !room.listens(l) || l.mask != 0 && l.mask&m.changes == 0 {
-			continue
-		}
 		account := m.account
-		if l.at >= 0 {
-			start, end := m.route.typ.Body.FieldAt(m.data, l.at)
-			name := m.data[start+abi.LengthHeadSize : end]
-			if len(name) == 0 {
+		if m.stopped || m.only != "" || l.particular || w.cascade.room.switched != nil {
+			var runs, waits bool
+			if account, runs, waits = w.consider(m, listeners[i:]); waits {
+				return
+			} else if !runs {
 				continue
 			}
-			held := w.held(name)
-			if held == nil {
-				if w.forward(m, string(name), listeners[i:]) {
-					return
-				}
-				continue
-			}
-			account = held.space.Account
 		}
-		w.actOnce(l, m, account)
+		w.heed(l, m, w.call(l, m, account))
 	}
 	if m.settled != nil || m.route.isRequest {
 		w.settle(m)
 	}
 }
 
-func (w *Worker) actOnce(l *listener, m *message, account string) {
-	result := w.call(l, m, account)
-	if result.outcome == passed {
-		w.commit(m)
-		return
+// consider says whether listeners[0] runs here and for whom, or else whether the message waits for it.
+func (w *Worker) consider(m *message, listeners []*listener) (account string, runs, waits bool) {
+	l := listeners[0]
+	if m.stopped && (l.Phase == abi.Observe || m.refused.Reason == Vetoed) ||
+		m.only != "" && m.only != l.plugin.Name || !w.cascade.room.listens(l) || l.mask != 0 && l.mask&m.changes == 0 {
+		return "", false, false
 	}
+	if l.at < 0 {
+		return m.account, true, false
+	}
+	start, end := m.route.typ.Body.FieldAt(m.data, l.at)
+	name := m.data[start+abi.LengthHeadSize : end]
+	if len(name) == 0 {
+		return "", false, false
+	}
+	if held := w.held(name); held != nil {
+		return held.space.Account, true, false
+	}
+	return "", false, w.forward(m, string(name), listeners)
+}
+
+// heed commits the call of a handler or an observer, or notes that it has not passed.
+func (w *Worker) heed(l *listener, m *message, result result) {
+	if result.outcome == passed && len(w.tx.staged) == 0 && !w.tx.objects.Notable() {
+		w.cascade.room.commits++
+		w.tx.objects.Forget()
+	} else if result.outcome == passed {
+		w.commit(m)
+	} else {
+		m.fail(l, result)
+	}
+}
+
+func (m *message) fail(l *listener, result result) {
 	if l.Phase == abi.Observe || m.stopped {
 		return
 	}

@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -179,65 +178,6 @@ func (p *Player) Wait() time.Duration {
 		return time.Millisecond
 	}
 	return max(0, p.readyAt-w.uptime)
-}
-
-// Submit runs a message from the player's client and all that follows from it.
-// The answer to a request carries tag. An error means that the message was not
-// one that a client may send, and nothing ran.
-func (p *Player) Submit(id abi.TypeID, payload []byte, tag uint64) error {
-	return p.SubmitOnce("", id, payload, tag)
-}
-
-// SubmitOnce is Submit with an idempotency key, unless that is empty. A message
-// whose key the account has spent is answered as before, and does not run.
-func (p *Player) SubmitOnce(key string, id abi.TypeID, payload []byte, tag uint64) error {
-	w := p.room.worker
-	if !p.seated || p.room.closed {
-		return fmt.Errorf("%s is no longer in the room", p.Account)
-	}
-	m, err := w.admit(p.room, id, payload, abi.FromClient)
-	if err != nil {
-		p.traceInvalid(id, err)
-		return err
-	}
-	m.player, m.tag = p, tag
-	m.sender, m.account, m.cause = p.Account, p.Account, p.Account
-	if key != "" {
-		if err := CheckName("key", key); err != nil {
-			return err
-		}
-		if spent := p.account.recall(key); spent != nil {
-			w.repeat(m, spent)
-			return nil
-		}
-		w.runOnce(m, &idempotencyKey{account: p.Account, name: key})
-	} else {
-		w.drain()
-	}
-	w.deliverMail()
-	return nil
-}
-
-// admit validates a message from outside and begins a cascade with it.
-func (w *Worker) admit(room *Room, id abi.TypeID, payload []byte, origin abi.Origin) (*message, error) {
-	route := w.build.route(id)
-	switch {
-	case route == nil:
-		return nil, fmt.Errorf("no message has the type ID %#08x", uint32(id))
-	case origin == abi.FromClient && !route.fromClient:
-		return nil, fmt.Errorf(`clients may not send %s: its schema does not say from="client"`, route.typ.Name)
-	case origin != abi.FromClient && route.typ.Schema == tickType.Schema:
-		return nil, fmt.Errorf("only the host sends %s", route.typ.Name)
-	case len(payload) > registry.MaxMessageBytes:
-		return nil, fmt.Errorf("%s is %d bytes; the limit is %d", route.typ.Name, len(payload), registry.MaxMessageBytes)
-	}
-	m := w.begin(room, route)
-	arena, err := route.body.Validate(w.cascade.arena, payload)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", route.typ.Name, err)
-	}
-	w.cascade.arena, m.data, m.origin = arena, arena, origin
-	return m, nil
 }
 
 // Leave ends the stay from the client's side.

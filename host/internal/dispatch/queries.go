@@ -58,7 +58,7 @@ func (tx *transaction) query(op abi.Op, r *abi.Reader) error {
 	}
 	if op == abi.OpScan {
 		clear(tx.pageBuffer)
-		tx.page = tx.pageBuffer[:0]
+		tx.page, tx.scanned = tx.pageBuffer[:0], true
 		for object := range space.After(class.Layout.ID, r.Uint()) {
 			tx.page = append(tx.page, object)
 			if tx.give(class, object); len(tx.answer) >= scanPageBytes {
@@ -176,7 +176,7 @@ func (tx *transaction) give(class *classView, object *world.Object) {
 
 // reach returns the object with that ID if the call may see it.
 func (tx *transaction) reach(id uint64) *world.Object {
-	if len(tx.page) > 0 && tx.page[0].ID == id && !tx.page[0].Dead() {
+	if tx.scanned && len(tx.page) > 0 && tx.page[0].ID == id && !tx.page[0].Dead() {
 		object := tx.page[0]
 		tx.page = tx.page[1:]
 		return object

@@ -135,7 +135,7 @@ func (w *Worker) switchTo(next *swap) {
 		w.tape.add(w.offline, recording.Entry{Adopt: &next.number}, 0)
 	}
 	w.swap, w.build, w.instances = next, next.build, nil
-	w.cascade.queue, w.tx.recentClass = nil, nil
+	w.cascade.queue, w.tx.recentClass = newQueue(), nil
 	for _, p := range w.build.plugins {
 		w.instances = append(w.instances, next.instances[p.Plugin][w.index])
 	}

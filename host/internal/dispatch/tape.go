@@ -32,7 +32,8 @@ type tape struct {
 }
 
 func (w *Worker) useTape(out *recording.Writer) {
-	w.tape, w.observed = &tape{worker: w, out: out}, true
+	w.tape = &tape{worker: w, out: out}
+	w.observe()
 	w.tx.objects.Renumber = w.tape.id
 }
 

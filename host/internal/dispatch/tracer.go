@@ -22,7 +22,8 @@ type tracer struct {
 }
 
 func (w *Worker) setTraces(traces []*Trace) {
-	w.tracer, w.observed = tracer{traces: traces}, len(traces) > 0 || w.tape != nil
+	w.tracer = tracer{traces: traces}
+	w.observe()
 }
 
 // observedCall is call, for a worker with a tape or a trace.
@@ -132,5 +133,13 @@ func (w *Worker) publishIn(room *Room, event *Event, many []*Player) {
 	event.Time, event.Room = w.now, room.Name
 	for _, t := range w.tracer.traces {
 		t.offer(event, many)
+	}
+}
+
+// observe follows a change to the tape or the traces.
+func (w *Worker) observe() {
+	w.caller = (*Worker).invoke
+	if w.observed = len(w.tracer.traces) > 0 || w.tape != nil; w.observed {
+		w.caller = (*Worker).observedCall
 	}
 }

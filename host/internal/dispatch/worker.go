@@ -78,6 +78,8 @@ type Worker struct {
 	tape *tape
 	// observed says that there is a tape or a trace, so that a call tests once for both.
 	observed bool
+	// caller is observedCall then, and otherwise invoke.
+	caller func(w *Worker, l *listener, m *message, account string) result
 
 	cascade  cascade
 	tx       transaction
@@ -88,11 +90,11 @@ type Worker struct {
 func newWorker(e *Engine, index int, first *swap) *Worker {
 	w := &Worker{
 		engine: e, index: index, limits: e.config.Limits, log: e.config.Log,
-		wake: make(chan struct{}, 1), swap: first, build: first.build,
+		wake: make(chan struct{}, 1), swap: first, build: first.build, caller: (*Worker).invoke,
 	}
 	w.offline = newRoom(w, "")
 	w.offline.opened, w.tx.objects.IDs = true, &e.accounts.ids
-	w.tx.worker = w
+	w.tx.worker, w.cascade.queue = w, newQueue()
 	w.tx.call.Host, w.tx.scratch = &w.tx, make([]byte, 0, abi.StoreBytes)
 	w.tx.objects.MaxObjects, w.tx.objects.Classes = w.limits.Objects, w.relatedClass
 	return w

@@ -22,43 +22,46 @@ func (tx *transaction) writable(id uint64) (*world.Object, *classView, error) {
 func (tx *transaction) store(operations []byte) (size int, err error) {
 	head := (*[abi.ObjectHeadSize]byte)(operations)
 	length := abi.ObjectHeadSize + uint64(abi.Load32(head[abi.ObjectLength:]))
-	if length > uint64(len(operations)) || head[abi.ObjectID] != abi.Uint64 || head[abi.ObjectChanged] != abi.Uint64 || head[abi.ObjectLength] != abi.Bin32 {
-		return 0, errMalformed
-	}
-	edited, changed := operations[:length:length], abi.Load64(head[abi.ObjectChanged:])
-	if changed == 0 {
-		return len(edited), nil
-	}
-	object, class := tx.offered, tx.offeredClass
-	if id := abi.Load64(head[abi.ObjectID:]); len(tx.call.Offer) == 0 || object.ID != id || object.Dead() {
-		if object, class, err = tx.readable(id); err != nil {
-			return 0, err
+	if length <= uint64(len(operations)) && head[abi.ObjectID] == abi.Uint64 && head[abi.ObjectChanged] == abi.Uint64 && head[abi.ObjectLength] == abi.Bin32 {
+		edited, changed := operations[:length:length], abi.Load64(head[abi.ObjectChanged:])
+		if object, class := tx.offered, tx.offeredClass; changed != 0 && len(tx.call.Offer) > 0 && object.ID == abi.Load64(head[abi.ObjectID:]) && !object.Dead() {
+			changed = tx.objects.Nudge(object, class.Class, &class.numbers, changed, edited)
 		}
-		object.Bytes(class.Layout)
-	}
-	if changed&^class.storable != 0 {
-		return 0, errMalformed
-	}
-	for ; changed != 0; changed &= changed - 1 {
-		index := bits.TrailingZeros64(changed)
-		if !class.owned && class.checkWrite(index) != nil {
-			return 0, class.notOwned()
+		if changed == 0 {
+			return len(edited), nil
 		}
-		p := &class.places[index]
-		if p.end > len(edited) {
-			return 0, errMalformed
-		}
-		if !tx.objects.Nudge(object, class.Class, index, p.numbers, edited) {
-			if err := tx.storeField(object, class, index, edited[p.start:p.end]); err != nil {
-				return 0, err
-			}
-		}
+		return len(edited), tx.storeFields(edited, changed)
 	}
-	return len(edited), nil
+	return 0, errMalformed
 }
 
-func (tx *transaction) storeField(object *world.Object, class *classView, index int, value []byte) error {
-	value, err := class.places[index].shape.Validate(tx.scratch[:0], value)
+func (tx *transaction) storeFields(edited []byte, changed uint64) error {
+	object, class, err := tx.readable(abi.Load64(edited[abi.ObjectID:]))
+	if err != nil {
+		return err
+	}
+	if object.Bytes(class.Layout); changed&^class.storable != 0 {
+		return errMalformed
+	}
+	for ; err == nil; changed &= changed - 1 {
+		if changed = tx.objects.Nudge(object, class.Class, &class.numbers, changed, edited); changed == 0 {
+			break
+		}
+		err = tx.storeField(object, class, bits.TrailingZeros64(changed), edited)
+	}
+	return err
+}
+
+func (tx *transaction) storeField(object *world.Object, class *classView, index int, edited []byte) error {
+	if err := class.checkWrite(index); err != nil {
+		return err
+	}
+	field := class.view.Body.Fields[index]
+	start := abi.ObjectHeadSize + field.Offset
+	if start+field.Shape.Size > len(edited) {
+		return errMalformed
+	}
+	value, err := field.Shape.Validate(tx.scratch[:0], edited[start:start+field.Shape.Size])
 	if err != nil {
 		return class.fieldError(index, err)
 	}

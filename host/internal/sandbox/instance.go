@@ -127,32 +127,41 @@ func (in *instance) configure(function api.Function) error {
 
 // Handle runs one listener.
 func (in *instance) Handle(call *abi.Call) ([]byte, error) {
+	size := len(call.Offer) + len(call.Message) + len(call.Envelope)
+	if in.call != call || in.imported || call.Now != in.clock.latest || size >= len(in.inbox) || in.handle == nil {
+		if err := in.ready(call, size); err != nil {
+			return nil, err
+		}
+	}
+	in.stack[0], in.stack[1], in.stack[2] = uint64(call.Listener), uint64(len(call.Offer)), uint64(len(call.Message))
+	// They fit, and appending takes fewer checks than copying.
+	_ = append(append(append(in.inbox[:0], call.Offer...), call.Message...), call.Envelope...)
+	err := in.handle.CallWithStack(in, in.stack[:])
+	if err == nil {
+		var effects []byte
+		if effects, err = in.memory.view(uint32(in.stack[0]>>32), uint64(uint32(in.stack[0]))); err == nil && !in.watch.running {
+			return effects, nil
+		}
+		return in.conclude(effects, err)
+	}
+	return in.conclude(nil, err)
+}
+
+// ready does what only some calls need. size is that of the input.
+func (in *instance) ready(call *abi.Call, size int) error {
 	if in.handle == nil {
-		return nil, errUnusable
+		return errUnusable
 	}
 	if in.call = call; in.imported {
 		in.forgetImports()
 	}
-	in.clock.advanceTo(call.Now)
-
-	envelopeAt := len(call.Offer) + len(call.Message)
-	if size := envelopeAt + len(call.Envelope); size > len(in.inbox) || in.inbox == nil {
+	if in.clock.advanceTo(call.Now); size > len(in.inbox) || in.inbox == nil {
 		if err := in.growInbox(size); err != nil {
-			return in.conclude(nil, err)
+			_, err = in.conclude(nil, err)
+			return err
 		}
 	}
-	copy(in.inbox[len(call.Offer):], call.Message)
-	copy(in.inbox[envelopeAt:], call.Envelope)
-	copy(in.inbox, call.Offer)
-	in.stack[0], in.stack[1], in.stack[2] = uint64(call.Listener), uint64(len(call.Offer)), uint64(len(call.Message))
-	if err := in.handle.CallWithStack(in, in.stack[:]); err != nil {
-		return in.conclude(nil, err)
-	}
-	effects, err := in.memory.view(uint32(in.stack[0]>>32), uint64(uint32(in.stack[0])))
-	if err != nil || in.watch.running {
-		return in.conclude(effects, err)
-	}
-	return effects, nil
+	return nil
 }
 
 // forgetImports clears what the imports of the last call have left.

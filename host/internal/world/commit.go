@@ -35,9 +35,12 @@ func (t *Txn) Commit() (changes []Change) {
 	if t.notable {
 		changes = t.conclude()
 	}
-	t.log, t.saved, t.work = t.log[:0], t.saved[:0], 0
+	t.Forget()
 	return changes
 }
+
+// Forget is Commit for a transaction that is not Notable.
+func (t *Txn) Forget() { t.log, t.saved, t.work = t.log[:0], t.saved[:0], 0 }
 
 func (t *Txn) conclude() []Change {
 	clear(t.changes)

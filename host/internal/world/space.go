@@ -45,7 +45,10 @@ func (s *Space) ensureTable(class *Class) *table {
 // Find returns the object with that canonical key, or nil.
 func (s *Space) Find(class abi.TypeID, key []byte) *Object {
 	if t := s.table(class); t != nil {
-		return t.find(key)
+		if key[0] != abi.Str32 {
+			return t.byNumber.Get(keyNumber(key))
+		}
+		return t.byText[string(key)]
 	}
 	return nil
 }

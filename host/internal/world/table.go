@@ -32,24 +32,14 @@ type table struct {
 
 // keyNumber packs a canonical integer or enum. The keys of a class are all of
 // one width, so the packing is unambiguous.
-func keyNumber(key []byte) (number uint64, ok bool) {
-	if key[0] == abi.Str32 {
-		return 0, false
-	}
+func keyNumber(key []byte) (number uint64) {
 	if len(key) == 9 {
-		return abi.Load64(key), true
+		return abi.Load64(key)
 	}
 	for _, b := range key[1:] {
 		number = number<<8 | uint64(b)
 	}
-	return number, true
-}
-
-func (t *table) find(key []byte) *Object {
-	if number, ok := keyNumber(key); ok {
-		return t.byNumber.Get(number)
-	}
-	return t.byText[string(key)]
+	return number
 }
 
 func (t *table) link(object *Object) {
@@ -58,8 +48,8 @@ func (t *table) link(object *Object) {
 	if key == nil {
 		return
 	}
-	if number, ok := keyNumber(key); ok {
-		t.byNumber.Set(number, object)
+	if key[0] != abi.Str32 {
+		t.byNumber.Set(keyNumber(key), object)
 		return
 	}
 	if t.byText == nil {
@@ -73,8 +63,8 @@ func (t *table) unlink(object *Object) {
 	if key == nil {
 		return
 	}
-	if number, ok := keyNumber(key); ok {
-		t.byNumber.Delete(number)
+	if key[0] != abi.Str32 {
+		t.byNumber.Delete(keyNumber(key))
 	} else {
 		delete(t.byText, string(key))
 	}

@@ -66,17 +66,21 @@ type step struct {
 
 // record adds to the log in place, since copying a fresh entry stalls.
 func (t *Txn) record(kind stepKind, object *Object, class *Class, mask Mask) *step {
-	if len(t.log) == cap(t.log) {
-		t.log = slices.Grow(t.log, 1)
-	}
-	t.log = t.log[:len(t.log)+1]
-	s := &t.log[len(t.log)-1]
-	s.kind, s.object, s.class, s.mask = kind, object, class, mask
-	if class.Observed || kind > spliced {
-		t.notable = true
-	}
-	object.touch()
+	t.expect(1, object, class.Observed || kind > spliced)
+	s := t.next()
+	s.kind, s.mask, s.object, s.class = kind, mask, object, class
 	return s
+}
+
+// expect comes before at most that many steps on an object.
+func (t *Txn) expect(steps int, object *Object, notable bool) {
+	t.log, t.notable = slices.Grow(t.log, steps), t.notable || notable
+	object.touch()
+}
+
+func (t *Txn) next() *step {
+	t.log = t.log[:len(t.log)+1]
+	return &t.log[len(t.log)-1]
 }
 
 // did records a step that undo takes back.
@@ -133,34 +137,13 @@ func (t *Txn) nextID(class *Class) (id uint64) {
 }
 
 func (t *Txn) checkRoomIn(tab *table, layout *registry.Type, key []byte) error {
-	if key != nil && tab.find(key) != nil {
+	if key != nil && tab.space.Find(tab.class, key) != nil {
 		return fmt.Errorf("a %s with the key %s already exists", layout.Name, layout.Body.Fields[layout.Key].Shape.ToJSON(nil, key))
 	}
 	if len(tab.objects)-tab.dead >= t.MaxObjects {
 		return fmt.Errorf("there are already %d objects of %s here: destroy some, or raise limits.objects", t.MaxObjects, layout.Name)
 	}
 	return nil
-}
-
-// Nudge is Write for a field that is no key and is made of numbers, in an object that
-// has the class's layout. It copies them from edited, which is like the object's Bytes.
-// It returns false if there are none, or at one that does not hold.
-func (t *Txn) Nudge(object *Object, class *Class, field int, numbers []registry.Number, edited []byte) bool {
-	for i := range numbers {
-		n := &numbers[i]
-		word, holds := n.Read(edited)
-		if !holds {
-			return false
-		}
-		place := object.bytes[n.Word : n.Word+8 : n.Word+8]
-		old := binary.LittleEndian.Uint64(place)
-		if differs := (old ^ word) & n.Mask; differs != 0 {
-			binary.LittleEndian.PutUint64(place, old^differs)
-			s := t.record(nudged, object, class, class.Masks[field])
-			s.start, s.old, s.field = int32(n.Word), old, uint8(field)
-		}
-	}
-	return len(numbers) > 0
 }
 
 // Write sets a field to a value that is canonical in the class's layout.
