@@ -181,12 +181,12 @@ func (w *wire) listen(receive func(request)) error {
 				}})
 			}
 		})
-		if err == nil {
-			err = w.conn.Flush()
-		}
 		if err != nil {
 			return fmt.Errorf("subscribing to %s in NATS: %w", w.subject(to), err)
 		}
+	}
+	if err := w.conn.Flush(); err != nil {
+		return fmt.Errorf("subscribing in NATS: %w", err)
 	}
 	return nil
 }
