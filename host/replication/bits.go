@@ -61,6 +61,10 @@ func (w *bitWriter) count(n uint32) { w.fixed(countCode(n)) }
 // wide writes any number after its width.
 func (w *bitWriter) wide(v uint64) {
 	width := bits.Len64(v | 1)
+	if width <= wordBits-6 {
+		w.put(uint64(width-1)|v<<6, 6+width)
+		return
+	}
 	w.put(uint64(width-1), 6)
 	w.fixed(v, width)
 }

@@ -63,7 +63,7 @@ func TestAReplacedLevelIsShared(t *testing.T) {
 	r.settle()
 	r.change(2*objects, "x", 1)
 	r.settle()
-	if shared := len(slices.Collect(r.clients[0].shared.all)); shared < objects || !r.clients[0].shares(r.objects[2*objects]) {
+	if shared := len(slices.Collect(r.clients[0].shared.all)); shared < objects || !r.clients[0].shares(r.objects.Get(2*objects)) {
 		t.Errorf("%d objects of %d are shared", shared, objects)
 	}
 }
@@ -84,7 +84,7 @@ func TestAnActionIsTrackedOnlyByItsAudience(t *testing.T) {
 	r := sparks(t, 1, "ada", "bob")
 	ada, bob := r.clients[0], r.clients[1]
 	ada.events, bob.events = nil, nil
-	if err := r.ActFor(map[*Viewer]bool{ada.Viewer: true}, 1, []byte("wink")); err != nil || !bob.shares(r.objects[1]) {
+	if err := r.ActFor(map[*Viewer]bool{ada.Viewer: true}, 1, []byte("wink")); err != nil || !bob.shares(r.objects.Get(1)) {
 		t.Errorf("bob tracks the object, or %v", err)
 	}
 	r.settle()

@@ -1,8 +1,8 @@
 // Package replication keeps each client's copy of a room's objects equal to
 // what that client may see. docs/replication-format.md gives the wire format.
 //
-// It is a state machine with no socket, goroutine or clock, and it imports abi
-// and registry and nothing else of this project.
+// It is a state machine with no socket, goroutine or clock, and it imports abi,
+// registry and intmap and nothing else of this project.
 //
 // A room's worker owns a [Scene], tells it of each committed change, and gives
 // it a [Viewer] for each client. Between transactions it calls [Scene.Flush],

@@ -9,7 +9,17 @@ type edition struct {
 	bitWriter
 	updates []clipping
 	// headed are the objects whose heads such a client may lack, and large those that need more than a packet.
-	headed, large []news
+	headed []heading
+	heads  bitWriter
+	large  []news
+}
+
+// heading is news that needs a head. Its clipping has all of the record after the age,
+// as it is written after one precedent. It leaves another.
+type heading struct {
+	clipping
+	before, after precedent
+	bodyBits      int
 }
 
 // clipping is a record in an edition, and the bits at which its bodies start and end.
@@ -20,10 +30,10 @@ type clipping struct {
 
 // remainder is what a viewer has yet to send of its edition.
 type remainder struct {
-	settled uint64
-	text    []byte
-	updates []clipping
-	headed  []news
+	settled     uint64
+	text, heads []byte
+	updates     []clipping
+	headed      []heading
 }
 
 func (r *remainder) remains() bool { return len(r.updates)+len(r.headed) > 0 }
@@ -35,14 +45,19 @@ func (p *packer) editionFor(settled uint64) *edition {
 		}
 	}
 	e := p.spareEditions.get()
-	e.settled, e.n, p.editions = settled, 0, append(p.editions, e)
-	var slotAfter, lastGroups uint32
+	e.settled, e.n, e.heads.n, p.editions = settled, 0, 0, append(p.editions, e)
+	var (
+		slotAfter, lastGroups uint32
+		last                  precedent
+	)
 	for _, n := range p.news {
 		switch size := p.choose(n, settled); {
 		case size > 8*pieceBytes:
 			e.large = append(e.large, n)
 		case n.groups == 0 || n.object.bornIn > settled:
-			e.headed = append(e.headed, n)
+			start, before := e.heads.n, last
+			p.writeAfterAge(&e.heads, n, &last)
+			e.headed = append(e.headed, heading{clipping{n, start, e.heads.n}, before, last, size})
 		default:
 			e.count(n.slot + 1 - slotAfter)
 			e.mask(n.object, n.groups, &lastGroups)
@@ -62,6 +77,15 @@ func (p *packer) choose(n news, settled uint64) (size int) {
 		size += int(p.chosen[g].bits)
 	}
 	return size
+}
+
+// writeAfterAge writes a headed record of the chosen bodies, from its identity on.
+func (p *packer) writeAfterAge(to *bitWriter, n news, last *precedent) {
+	o := n.object
+	if to.identity(o, o.seenByRoom(), o.kind.room, &last.lastLayout); !o.removed {
+		to.mask(o, n.groups, &last.lastGroups)
+		p.copyChosen(to, n.groups)
+	}
 }
 
 // dropBulletin lets go of the scene's objects.
@@ -88,7 +112,7 @@ func (v *Viewer) takeBulletin(p *packer) {
 		v.track(n.object)
 	}
 	v.grow(int(p.news[len(p.news)-1].slot) + 1)
-	p.remainder = remainder{e.settled, e.buf, e.updates, e.headed}
+	p.remainder = remainder{e.settled, e.buf, e.heads.buf, e.updates, e.headed}
 }
 
 // declineRest follows the flush's last packet.
@@ -96,8 +120,10 @@ func (v *Viewer) declineRest(p *packer) {
 	for _, u := range p.updates {
 		v.track(u.object)
 	}
-	v.decline(p.headed)
-	p.remainder = remainder{}
+	for _, h := range p.headed {
+		v.track(h.object)
+	}
+	v.taken, p.remainder = v.scene.bulletin, remainder{}
 }
 
 // writeShared copies each run of updates to shared objects in one piece.
@@ -120,19 +146,19 @@ func (v *Viewer) writeShared(p *packer) {
 		}
 		p.updates = p.updates[count:]
 	}
-	for len(p.headed) > 0 && v.writeHeaded(p, p.headed[0]) {
+	for len(p.headed) > 0 && v.writeHeaded(p, &p.headed[0]) {
 		p.headed = p.headed[1:]
 	}
 }
 
 // writeHeaded returns false if there is no room.
-func (v *Viewer) writeHeaded(p *packer, n news) bool {
+func (v *Viewer) writeHeaded(p *packer, n *heading) bool {
 	o := n.object
 	isNew := o.bornIn > v.taken
 	if _, tracked := v.slotOf(o); tracked || !isNew && !v.shared.has(n.slot) {
 		return true
 	}
-	if !p.fits(recordBits + headBits + p.choose(n, p.settled)) {
+	if !p.fits(recordBits + headBits + n.bodyBits) {
 		return false
 	}
 	if isNew {
@@ -140,10 +166,12 @@ func (v *Viewer) writeHeaded(p *packer, n news) bool {
 		v.shared.add(n.slot)
 	}
 	p.fixed(p.address(sectionHeaded, n.slot))
-	p.head(o, v.next-v.origins[n.slot].born, o.seenByRoom(), o.kind.room)
-	if !o.removed {
-		p.mask(o, n.groups, &p.lastGroups)
-		p.copyChosen(&p.bitWriter, n.groups)
+	if p.wide(uint64(v.next - v.origins[n.slot].born)); p.precedent == n.before {
+		p.copyBits(p.heads, n.start, n.end)
+		p.precedent = n.after
+	} else {
+		p.choose(n.news, p.settled)
+		p.writeAfterAge(&p.bitWriter, n.news, &p.precedent)
 	}
 	p.receipt.shared = append(p.receipt.shared, n.slot)
 	return true

@@ -1,9 +1,6 @@
 package replication
 
-import (
-	"math/bits"
-	"slices"
-)
+import "math/bits"
 
 // stream is how much of one group a client has. The group is dirty while its
 // version is not the one sent.
@@ -79,14 +76,6 @@ func (v *Viewer) stream(slot uint32, group int) *stream {
 	return &v.details[slot].further[group-inlineStreams].stream
 }
 
-// fetch brings a slot into the cache. Slots go cold between ticks, and a loop that
-// does nothing else waits for many of them at once, where the real work waits for
-// one after another.
-func (v *Viewer) fetch(slot uint32) uint32 {
-	d := &v.details[slot]
-	return v.entries[slot].visible + d.version + uint32(len(d.further))
-}
-
 func (d *detail) sinceOf(group int) *uint32 {
 	if group < inlineStreams {
 		return &d.since[group]
@@ -130,7 +119,7 @@ func (v *Viewer) review(o *object, entered, left uint32) {
 	case shared:
 		v.unshare(o)
 	default:
-		o.watchers = slices.Insert(o.watchers, i, watcher{seat: v.seat, slot: v.bind(o)})
+		o.addWatcher(v, v.bind(o))
 	}
 	w := &o.watchers[i]
 	if v.details[w.slot].near = near; visible != w.visible {

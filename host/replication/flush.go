@@ -59,9 +59,10 @@ func (p *pacing) refill(now Time) {
 // to the viewers that have work, and returns when to call it again: now if work
 // is left, Never if only an announcement or a receipt can make any.
 //
-// send must not call the scene or a viewer, nor report a receipt.
+// send must not change the scene or a viewer, nor report a receipt.
 func (s *Scene) Flush(now Time, send func(to *Viewer, packet []byte, receipt *Receipt)) (deadline Time) {
 	s.awake = true
+	s.sortAcks()
 	for shown := 0; s.joining.size() > 0 && shown < joinsPerFlush; {
 		shown += s.joining.pop().join()
 	}
@@ -93,6 +94,7 @@ func (s *Scene) flushViewers(now Time, send func(*Viewer, []byte, *Receipt)) {
 	p.clearArena()
 	s.publish(p)
 	s.spreadChanges()
+	s.fetchDue(p.news)
 	for _, v := range s.due {
 		if !v.closed && !v.paused && v.due {
 			v.flush(p)

@@ -44,7 +44,7 @@ func (v *Viewer) Mark(ids ...uint64) Mark {
 	v.settleAcks()
 	before := v.needs.size()
 	for _, id := range ids {
-		o := v.scene.objects[id]
+		o := v.scene.objects.Get(id)
 		if o == nil {
 			continue
 		}

@@ -36,10 +36,10 @@ type packer struct {
 	// limit is the bit that content may not pass, unless it starts at first.
 	limit, first int
 	// section is the one that is open. Its next record is coded against
-	// slotAfter, the slot after the last, and against lastGroups.
-	section               int
-	slotAfter, lastGroups uint32
-	lastLayout            uint64
+	// slotAfter, the slot after the last, and against the precedent.
+	section   int
+	slotAfter uint32
+	precedent
 
 	arena      bitWriter
 	generation uint64
@@ -51,6 +51,12 @@ type packer struct {
 	editions      []*edition
 	spareEditions spares[edition]
 	remainder
+}
+
+// precedent is the groups of a section's last record, and the layout in a packet's last head.
+type precedent struct {
+	lastGroups uint32
+	lastLayout uint64
 }
 
 // body is a group's encoding from one base: so many bits, from a word of the arena on.
@@ -239,26 +245,27 @@ func (v *Viewer) writeRecord(p *packer, slot, only uint32) (all bool) {
 	return groups == wanted
 }
 
-// head says which object has had a slot for so many packets, and which of its groups are visible.
-func (p *packer) head(o *object, age, visible, awaited uint32) {
-	p.wide(uint64(age))
-	if !p.flag(visible != 0) {
+// identity is the rest of a head, after the number of packets for which the object has
+// had its slot. It says which object that is, and which of its groups are visible.
+func (w *bitWriter) identity(o *object, visible, awaited uint32, lastLayout *uint64) {
+	if !w.flag(visible != 0) {
 		return
 	}
-	p.wide(o.id)
-	if layout := o.kind.public.Layout; !p.flag(layout == p.lastLayout) {
-		p.put(layout, registry.LayoutBits)
-		p.lastLayout = layout
+	w.wide(o.id)
+	if layout := o.kind.public.Layout; !w.flag(layout == *lastLayout) {
+		w.put(layout, registry.LayoutBits)
+		*lastLayout = layout
 	}
-	p.put(uint64(visible), len(o.groups))
-	if !p.flag(awaited == visible) {
-		p.put(uint64(awaited), len(o.groups))
+	w.put(uint64(visible), len(o.groups))
+	if !w.flag(awaited == visible) {
+		w.put(uint64(awaited), len(o.groups))
 	}
 }
 
 func (v *Viewer) writeHead(p *packer, slot uint32) {
 	e, d := &v.entries[slot], &v.details[slot]
-	p.head(e.object, v.next-v.origins[slot].born, e.visible, d.awaited)
+	p.wide(uint64(v.next - v.origins[slot].born))
+	p.identity(e.object, e.visible, d.awaited, &p.lastLayout)
 	if e.visible != 0 && d.absent {
 		v.origins[slot].shown = v.next
 	}

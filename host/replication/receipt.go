@@ -9,6 +9,7 @@ const sparePackets = 16
 // methods, once, and then drop it. A viewer with 128 of them out sends no more.
 type Receipt struct {
 	viewer *Viewer
+	scene  *Scene
 	number uint32
 	sentAt Time
 	// follows is the last bulletin that had been taken before it.
@@ -49,23 +50,36 @@ type rest struct {
 func (r *Receipt) reset(v *Viewer, now Time) {
 	clear(r.pieces)
 	*r = Receipt{
-		viewer: v, number: v.next, sentAt: now, follows: v.taken,
+		viewer: v, scene: v.scene, number: v.next, sentAt: now, follows: v.taken,
 		notes: r.notes[:0], shared: r.shared[:0], pieces: r.pieces[:0], actions: r.actions[:0],
 	}
 }
 
 // Ack reports that the packet has arrived.
 func (r *Receipt) Ack() {
-	// A flush that is coming anyway will have the viewer's slots in the cache.
-	if v := r.viewer; v.scene.awake && !v.paused && !v.closed {
-		v.acks = append(v.acks, r)
-		v.rouse()
+	// A flush that is coming anyway will have the viewer in the cache.
+	if s := r.scene; s.awake {
+		s.acks = append(s.acks, r)
 		return
 	}
 	r.report((*Viewer).acked)
 }
 
+// sortAcks gives each viewer its own, to settle as its turn comes.
+func (s *Scene) sortAcks() {
+	for _, r := range s.acks {
+		if v := r.viewer; v.paused || v.closed {
+			r.report((*Viewer).acked)
+		} else {
+			v.acks = append(v.acks, r)
+			v.rouse()
+		}
+	}
+	s.acks = emptied(s.acks)
+}
+
 func (v *Viewer) settleAcks() {
+	v.scene.sortAcks()
 	for _, r := range v.acks {
 		r.report((*Viewer).acked)
 	}

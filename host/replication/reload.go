@@ -7,6 +7,7 @@ import "slices"
 // asks rowOf for each row, in the new widest layout, and sends the objects afresh.
 func (s *Scene) Reload(classes *Classes, rowOf func(id uint64) []byte) {
 	s.classes = classes
+	s.sortAcks()
 	for _, v := range s.due {
 		v.settleAcks()
 	}
@@ -19,7 +20,7 @@ func (s *Scene) Reload(classes *Classes, rowOf func(id uint64) []byte) {
 			continue
 		}
 		for _, o := range k.objects {
-			s.trackEverywhere(o)
+			s.trackFor(nil, o)
 		}
 		for _, o := range k.objects {
 			for _, w := range o.watchers {

@@ -170,7 +170,7 @@ func (r *room) join(account string, expected ...*registry.Type) *client {
 }
 
 func (c *client) slot(id uint64) uint32 {
-	o := c.room.objects[id]
+	o := c.room.objects.Get(id)
 	if c.shares(o) {
 		return o.slot
 	}

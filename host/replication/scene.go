@@ -5,6 +5,7 @@ import (
 
 	"github.com/thwonk-host/thwonk/abi"
 	"github.com/thwonk-host/thwonk/host/registry"
+	"github.com/thwonk-host/thwonk/internal/intmap"
 )
 
 // Scene is what the clients of one room may see. One goroutine at a time may
@@ -14,11 +15,11 @@ import (
 // a group. Rows are canonical and in the layout of registry.Widest. The scene
 // copies what it needs before it returns, and ignores an ID that it does not know.
 type Scene struct {
-	// fetched only keeps the compiler from dropping the reads of Viewer.fetch.
+	// fetched only keeps the compiler from dropping the reads in fetch.go.
 	fetched uint32
 	classes *Classes
 	wake    func()
-	objects map[uint64]*object
+	objects intmap.Map[object]
 	// kinds are in order of first use, so that a seed gives one run.
 	kinds    []*kind
 	kindByID map[abi.TypeID]*kind
@@ -38,8 +39,10 @@ type Scene struct {
 	// due may have something to send, and sleeping will have at a known time.
 	due, sleeping []*Viewer
 	awake         bool
-	receipts      spares[Receipt]
-	narrowed      []byte
+	// acks have been reported since the scene woke.
+	acks     []*Receipt
+	receipts spares[Receipt]
+	narrowed []byte
 }
 
 // kind is a class and its objects in one scene.
@@ -86,7 +89,7 @@ func (s *Scene) rouse() {
 }
 
 func (s *Scene) live(id uint64) *object {
-	if o := s.objects[id]; o != nil && !o.removed {
+	if o := s.objects.Get(id); o != nil && !o.removed {
 		return o
 	}
 	return nil
@@ -96,7 +99,7 @@ func (s *Scene) kindOf(id abi.TypeID) *kind {
 	k := s.kindByID[id]
 	if k == nil {
 		if s.kindByID == nil {
-			s.kindByID, s.objects = map[abi.TypeID]*kind{}, map[uint64]*object{}
+			s.kindByID = map[abi.TypeID]*kind{}
 		}
 		k = &kind{class: *s.classes.of(id), id: id}
 		s.kindByID[id], s.kinds = k, append(s.kinds, k)
@@ -108,9 +111,10 @@ func (s *Scene) kindOf(id abi.TypeID) *kind {
 // come back, as an account's objects do, but only with the same class.
 func (s *Scene) Add(id uint64, class abi.TypeID, owner string, row []byte) {
 	s.Remove(id)
-	o, back := s.objects[id]
+	o := s.objects.Get(id)
+	back := o != nil
 	if back {
-		s.trackEverywhere(o)
+		s.trackFor(nil, o)
 	} else {
 		k := s.kindOf(class)
 		if o = k.spare.get(); o.kind == nil {
@@ -118,7 +122,8 @@ func (s *Scene) Add(id uint64, class abi.TypeID, owner string, row []byte) {
 			o.allocate()
 		}
 		o.id, o.index = id, len(k.objects)
-		s.objects[id], k.objects = o, append(k.objects, o)
+		k.objects = append(k.objects, o)
+		s.objects.Set(id, o)
 		s.announce(o)
 	}
 	s.accounts.move(o, ownerOf, owner)

@@ -1,9 +1,6 @@
 package replication
 
-import (
-	"math/bits"
-	"slices"
-)
+import "math/bits"
 
 // sharing spares a viewer all work for each object that it sees as everyone does.
 //
@@ -44,8 +41,6 @@ func (v *Viewer) track(o *object) {
 		v.review(o, 0, 0)
 	}
 }
-
-func (s *Scene) trackEverywhere(o *object) { s.trackFor(nil, o) }
 
 // trackFor has an object tracked by an audience, or by all viewers if that is nil.
 func (s *Scene) trackFor(audience map[*Viewer]bool, o *object) {
@@ -96,16 +91,15 @@ func (v *Viewer) unshare(o *object) {
 	slot, room, settled := o.slot, o.kind.room, v.settled()
 	v.shared.remove(slot)
 	v.sharable.add(slot)
-	i, _ := o.watcherOf(v)
-	o.watchers = slices.Insert(o.watchers, i, watcher{v.seat, slot, room})
+	w := o.addWatcher(v, slot)
 	d := v.occupy(slot, o)
 	v.entries[slot].visible = room
 	d.version, d.told, d.absent, d.awaited = max(d.version+1, 1), true, o.removed, room
 	if o.removed {
-		o.watchers[i].visible = 0
 		v.setVisible(slot, 0)
 		return
 	}
+	w.visible = room
 	for m := room; m != 0; m &= m - 1 {
 		g := bits.TrailingZeros32(m)
 		base := o.versionIn(g, settled)

@@ -257,7 +257,7 @@ func sparks(t *testing.T, objects uint64, accounts ...string) *room {
 
 func TestWhatAllSeeIsTrackedOnlyUntilALossIsMended(t *testing.T) {
 	r := sparks(t, 1, "ada")
-	c, o := r.clients[0], r.objects[1]
+	c, o := r.clients[0], r.objects.Get(1)
 	before := len(o.watchers)
 	r.change(1, "x", 1)
 	c.next().receipt.Lost()
@@ -320,11 +320,11 @@ func TestASilentClientCannotGrowTheOthers(t *testing.T) {
 		}
 	}
 	play(1, 8*spareCommonSlots+1)
-	if ada.has(8 * spareCommonSlots); len(ada.entries) > 2*spareCommonSlots || len(r.objects) > 2*spareCommonSlots {
-		t.Fatalf("%d slots and %d objects piled up", len(ada.entries), len(r.objects))
+	if ada.has(8 * spareCommonSlots); len(ada.entries) > 2*spareCommonSlots || r.objects.Len() > 2*spareCommonSlots {
+		t.Fatalf("%d slots and %d objects piled up", len(ada.entries), r.objects.Len())
 	}
 	mute.Close()
-	if play(8*spareCommonSlots+1, 8*spareCommonSlots+9); !ada.shares(r.objects[8*spareCommonSlots+8]) {
+	if play(8*spareCommonSlots+1, 8*spareCommonSlots+9); !ada.shares(r.objects.Get(8*spareCommonSlots + 8)) {
 		t.Error("nothing is shared, though the silent client has gone")
 	}
 }
@@ -342,7 +342,7 @@ func TestALargePrivateViewCostsTheOthersLittle(t *testing.T) {
 
 func TestSharedVersionsWrap(t *testing.T) {
 	r := sparks(t, 1, "ada")
-	c, g := r.clients[0], &r.objects[1].groups[0]
+	c, g := r.clients[0], &r.objects.Get(1).groups[0]
 	g.version, g.published = 1<<32-3, 1<<32-3
 	r.change(1, "x", 1)
 	c.deliver(c.next())
@@ -390,7 +390,7 @@ func TestAnInputGoesWithASharedPosition(t *testing.T) {
 	r.settle()
 	for input := uint64(1); input < 4; input++ {
 		c.SetInput(input)
-		if r.settle(); c.mirror.Object(1).Input(0) != input || c.shares(r.objects[1]) {
+		if r.settle(); c.mirror.Object(1).Input(0) != input || c.shares(r.objects.Get(1)) {
 			t.Fatalf("the position came without input %d, or is shared again for nothing", input)
 		}
 	}
@@ -401,8 +401,8 @@ func TestAClosedViewerMarksNothing(t *testing.T) {
 	ada, bob := r.clients[0], r.clients[1]
 	bob.Close()
 	r.add(1, "Spark", "")
-	if mark := bob.MarkAll(); mark != 0 || len(r.objects[1].watchers) > 0 {
-		t.Fatalf("it made mark %d, and %d viewers track the object", mark, len(r.objects[1].watchers))
+	if mark := bob.MarkAll(); mark != 0 || len(r.objects.Get(1).watchers) > 0 {
+		t.Fatalf("it made mark %d, and %d viewers track the object", mark, len(r.objects.Get(1).watchers))
 	}
 	r.settle()
 	ada.has(1)
@@ -414,7 +414,7 @@ func TestAMarkOfAllCoversWhatWasSentBeforeItWasSharedAgain(t *testing.T) {
 	c.Mark(1)
 	r.change(1, "x", 1)
 	c.next()
-	if !c.shares(r.objects[1]) || c.MarkAll() == 0 {
+	if !c.shares(r.objects.Get(1)) || c.MarkAll() == 0 {
 		t.Error("the object is not shared, or the mark waits for nothing")
 	}
 }

@@ -477,7 +477,7 @@ func TestSimulation(t *testing.T) {
 					t.Error("a grid still has cells")
 				}
 			}
-			if len(s.objects)+len(s.accounts)+len(s.sets) > 0 {
+			if s.objects.Len()+len(s.accounts)+len(s.sets) > 0 {
 				t.Error("the empty scene still holds something")
 			}
 		})

@@ -114,7 +114,7 @@ func (s *Scene) drop(o *object) {
 		s.common[o.slot], o.isCommon = nil, false
 	}
 	k := o.kind
-	delete(s.objects, o.id)
+	s.objects.Delete(o.id)
 	k.objects[len(k.objects)-1].index = o.index
 	k.objects = swapOut(k.objects, o.index)
 	for i := range o.groups {

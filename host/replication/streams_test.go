@@ -314,8 +314,8 @@ func TestResumeSendsOnlyThePresent(t *testing.T) {
 		c.quiet()
 		r.remove(i + 2)
 	}
-	if c.quiet(); len(c.entries) > 3 || len(r.objects) > 1 {
-		t.Errorf("%d slots and %d objects piled up", len(c.entries), len(r.objects))
+	if c.quiet(); len(c.entries) > 3 || r.objects.Len() > 1 {
+		t.Errorf("%d slots and %d objects piled up", len(c.entries), r.objects.Len())
 	}
 	c.Resume()
 	c.deliver(c.next())
@@ -325,7 +325,7 @@ func TestResumeSendsOnlyThePresent(t *testing.T) {
 func TestCountersWrap(t *testing.T) {
 	r, c := playing(t, unit)
 	const nearEnd = 1<<32 - 5
-	r.objects[1].groups[1].version, *c.stream(0, 1) = nearEnd, stream{nearEnd, nearEnd}
+	r.objects.Get(1).groups[1].version, *c.stream(0, 1) = nearEnd, stream{nearEnd, nearEnd}
 	c.Viewer.next, c.oldest, c.lostUntil, c.mirror.newest.number = nearEnd, nearEnd, nearEnd, nearEnd-1
 	for i := range 10 {
 		r.change(1, "hp", i+1)

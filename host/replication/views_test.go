@@ -250,7 +250,7 @@ func TestUnseenListKeepsMemoryFlat(t *testing.T) {
 			r.change(1, "items", refs(ids))
 			r.tick()
 		}
-		if b := r.objects[1].groups[0].blobs[0]; cap(b.canonical)+cap(b.encoded)+cap(b.log)+cap(b.edits.items) > 2000 || !watched && b.encoded != nil {
+		if b := r.objects.Get(1).groups[0].blobs[0]; cap(b.canonical)+cap(b.encoded)+cap(b.log)+cap(b.edits.items) > 2000 || !watched && b.encoded != nil {
 			t.Errorf("the list holds %d bytes of log", cap(b.log))
 		}
 	}

@@ -24,6 +24,13 @@ func (o *object) watcherOf(v *Viewer) (index int, found bool) {
 	return low, false
 }
 
+// addWatcher returns a new watcher, which sees nothing yet.
+func (o *object) addWatcher(v *Viewer, slot uint32) *watcher {
+	i, _ := o.watcherOf(v)
+	o.watchers = slices.Insert(o.watchers, i, watcher{seat: v.seat, slot: slot})
+	return &o.watchers[i]
+}
+
 // slotOf returns the slot of an object that the viewer tracks.
 func (v *Viewer) slotOf(o *object) (slot uint32, tracked bool) {
 	if i, found := o.watcherOf(v); found {

@@ -17,9 +17,10 @@ var bufferPools [bufferClasses]sync.Pool
 // buffer holds one payload. The recipients of a send share it, and they may
 // have moved to different hubs by the time they let go, hence the atomic.
 type buffer struct {
-	data    []byte
-	holders atomic.Int32
-	pool    *sync.Pool
+	data []byte
+	// others counts the holders but one, so that a lone one needs no locked instruction.
+	others atomic.Int32
+	pool   *sync.Pool
 }
 
 // newBuffer returns a buffer with one holder and a copy of header and body.
@@ -33,19 +34,24 @@ func newBuffer(header, body []byte) *buffer {
 		b = &buffer{data: make([]byte, 0, 1<<(class+smallestBufferBits)), pool: &bufferPools[class]}
 	}
 	b.data = append(append(b.data[:0], header...), body...)
-	b.holders.Store(1)
 	return b
 }
 
 func (b *buffer) share() *buffer {
 	if b != nil && b.pool != nil {
-		b.holders.Add(1)
+		b.others.Add(1)
 	}
 	return b
 }
 
 func (b *buffer) release() {
-	if b != nil && b.pool != nil && b.holders.Add(-1) == 0 {
-		b.pool.Put(b)
+	if b == nil || b.pool == nil {
+		return
 	}
+	for others := b.others.Load(); others > 0; others = b.others.Load() {
+		if b.others.CompareAndSwap(others, others-1) {
+			return
+		}
+	}
+	b.pool.Put(b)
 }

@@ -4,8 +4,8 @@
 //
 // It is a state machine with no socket, goroutine or clock. A carrier (package
 // udp, or package netsim in tests) hands it packets and takes packets from it,
-// and every call that needs the time is told it. It imports nothing else of
-// this project. Package ws hands it the messages of WebSockets instead, through
+// and every call that needs the time is told it. Of this project it imports only
+// intmap. Package ws hands it the messages of WebSockets instead, through
 // a [Socket] each; their connections keep the same promises (docs/websocket.md).
 //
 // A [Hub] owns connections on behalf of one goroutine, which loops:

@@ -64,7 +64,7 @@ func (l *loopback) connect(config Config) (client, server *Conn) {
 		l.pass(c.Hub)
 		l.pass(l.server.Lobby())
 	}
-	server = l.server.conns[c.Conn.id]
+	server = l.server.conns.Get(uint64(c.Conn.id))
 	server.Admit()
 	l.pass(l.server.Lobby())
 	l.pass(c.Hub)

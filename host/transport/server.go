@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/flynn/noise"
+
+	"github.com/thwonk-host/thwonk/internal/intmap"
 )
 
 const (
@@ -37,7 +39,9 @@ type Server struct {
 	resets cipher.Block  // keyed by the private key, so that tokens outlast a restart
 
 	mu    sync.Mutex // guards the rest; taken before any mailbox's
-	conns map[uint32]*Conn
+	conns intmap.Map[Conn]
+	// warmed only keeps the compiler from dropping the reads of warm.
+	warmed int
 	// bySecret has those on WebSockets.
 	bySecret  map[secretHash]*Conn
 	farewells farewells
@@ -52,7 +56,7 @@ func NewServer(key PrivateKey, config Config, writer Writer, wake func()) (*Serv
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{endpoint: endpoint{config: config}, conns: map[uint32]*Conn{}, bySecret: map[secretHash]*Conn{}}
+	s := &Server{endpoint: endpoint{config: config}, bySecret: map[secretHash]*Conn{}}
 	if _, err := io.ReadFull(s.config.Random, s.secret[:]); err != nil {
 		return nil, fmt.Errorf("draw the cookie secret: %w", err)
 	}
@@ -83,6 +87,7 @@ func (s *Server) NewHub(writer Writer, wake func()) *Hub {
 func (s *Server) Deliver(packets []Packet, now Time, reply Writer) {
 	toWake := make([]*Hub, 0, 64)
 	s.mu.Lock()
+	s.warm(packets)
 	for i := range packets {
 		if hub := s.route(&packets[i], now, reply); hub != nil {
 			toWake = append(toWake, hub)
@@ -105,7 +110,7 @@ func (s *Server) route(p *Packet, now Time, reply Writer) *Hub {
 		return nil
 	}
 	id := binary.BigEndian.Uint32(p.Data[1:])
-	c := s.conns[id]
+	c := s.conns.Get(uint64(id))
 	if c == nil {
 		s.drop(DropUnknown)
 		token := s.resetToken(id)
@@ -185,10 +190,10 @@ func (s *Server) resetToken(id uint32) [tokenSize]byte {
 func (s *Server) register(c *Conn, id uint32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.conns[id] != nil {
+	for s.conns.Get(uint64(id)) != nil {
 		id++
 	}
-	s.conns[id] = c
+	s.conns.Set(uint64(id), c)
 	c.id, c.resetToken = id, s.resetToken(id)
 }
 
@@ -198,7 +203,7 @@ func (s *Server) forget(c *Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c.web == nil {
-		delete(s.conns, c.id)
+		s.conns.Delete(uint64(c.id))
 		return
 	}
 	key := sha256.Sum256(c.web.secret[:])
@@ -214,5 +219,5 @@ func (s *Server) forget(c *Conn) {
 func (s *Server) Len() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.conns) + len(s.bySecret)
+	return s.conns.Len() + len(s.bySecret)
 }

@@ -1,5 +1,7 @@
 package transport
 
+import "encoding/binary"
+
 // warm brings into the cache what the packets that have arrived will need. A busy
 // hub's connections go cold between two packets. Loops that do nothing else wait
 // for the memory of many at once, where the real work waits for one after another.
@@ -36,4 +38,17 @@ func readOldestMessage(c *Conn) int {
 	}
 	m := c.flight.pieces.at(0).message
 	return len(m.payload) + int(m.flying)
+}
+
+// warm does the like for routing. The second pass finds the table in the cache.
+func (s *Server) warm(packets []Packet) {
+	for _, deep := range [...]bool{false, true} {
+		for i := range packets {
+			if data := packets[i].Data; len(data) >= minToServer {
+				if c := s.conns.Get(uint64(binary.BigEndian.Uint32(data[1:]))); deep && c != nil {
+					s.warmed += int(c.id)
+				}
+			}
+		}
+	}
 }

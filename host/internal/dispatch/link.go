@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 
 	"github.com/thwonk-host/thwonk/abi"
-	"github.com/thwonk-host/thwonk/host/internal/intmap"
 	"github.com/thwonk-host/thwonk/host/internal/world"
 	"github.com/thwonk-host/thwonk/host/registry"
 	"github.com/thwonk-host/thwonk/host/replication"
+	"github.com/thwonk-host/thwonk/internal/intmap"
 )
 
 // Build is an immutable set of plugins wired to the types of one registry.

@@ -23,18 +23,27 @@ type state struct {
 	// lastMark is the highest that the client has been given in this room.
 	lastMark  replication.Mark
 	lastInput uint64
+	// budget is what the viewer was last given, or 0 if it is paused.
+	budget int
 }
 
 // watch starts the state afresh. Marks belong to one room, while inputs are
 // numbered for the whole connection.
 func (c *client) watch(player *dispatch.Player) {
-	c.viewer, c.lastMark = player.Watch(c), 0
+	c.viewer, c.lastMark, c.budget = player.Watch(c), 0, 0
 	c.viewer.SetInput(c.lastInput)
 }
 
 // SendState implements dispatch.Watcher.
 func (c *client) SendState(packet []byte, receipt *replication.Receipt) {
 	c.hub.transport.SendOnce(c.conn, stateHeader, packet, (*stateFate)(receipt))
+	c.endIfOverflowed()
+}
+
+func (c *client) endIfOverflowed() {
+	if c.viewer.Overflowed() {
+		c.end(transport.CodeOverflow, "the client fell too far behind the actions of the objects that it sees")
+	}
 }
 
 // stateFate is a receipt as a transport.Fate.
@@ -54,15 +63,18 @@ func (f *stateFate) Settle(conn *transport.Conn, acked bool) {
 func (c *client) regulate() {
 	switch {
 	case c.player == nil:
-	case c.viewer.Overflowed():
-		c.viewer.Pause()
-		c.end(transport.CodeOverflow, "the client fell too far behind the actions of the objects that it sees")
 	// A fence waits until nothing is under way, which steady state would never allow.
 	case c.conn.LinkLost(), c.conn.Err() != nil, c.held.fencing, !c.teacher.knows(c.hub.catalog, ""):
+		c.budget = 0
 		c.viewer.Pause()
+		c.endIfOverflowed()
 	default:
-		c.viewer.SetBudget(min(linkBudget(c.conn.Stats(), c.conn.Queued()), c.hub.gateway.config.StateBytesPerSecond))
-		c.viewer.Resume()
+		// Most calls change nothing, and leave the viewer out of the cache.
+		if budget := max(1, min(linkBudget(c.conn.Stats(), c.conn.Queued()), c.hub.gateway.config.StateBytesPerSecond)); budget != c.budget {
+			c.budget = budget
+			c.viewer.SetBudget(budget)
+			c.viewer.Resume()
+		}
 	}
 }
 

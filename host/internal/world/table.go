@@ -5,7 +5,7 @@ import (
 	"sort"
 
 	"github.com/thwonk-host/thwonk/abi"
-	"github.com/thwonk-host/thwonk/host/internal/intmap"
+	"github.com/thwonk-host/thwonk/internal/intmap"
 )
 
 // table is the objects of one class in one space.
@@ -90,6 +90,12 @@ func (t *table) cut(object *Object) int {
 }
 
 func (t *table) after(id uint64) []*Object {
+	// A scan asks for the two ends, which spare it a search through cold objects.
+	if n := len(t.objects); n == 0 || id < t.objects[0].ID {
+		return t.objects
+	} else if id >= t.objects[n-1].ID {
+		return t.objects[n:]
+	}
 	return t.objects[sort.Search(len(t.objects), func(i int) bool { return t.objects[i].ID > id }):]
 }
 

@@ -9,7 +9,7 @@ import (
 	"iter"
 	"maps"
 
-	"github.com/thwonk-host/thwonk/host/internal/intmap"
+	"github.com/thwonk-host/thwonk/internal/intmap"
 )
 
 // World is the objects within reach of one room: its own, and those of the

@@ -39,6 +39,9 @@ func (m *Map[V]) Get(key uint64) *V {
 	return m.slots[m.place(key)].value
 }
 
+// Len returns the number of keys.
+func (m *Map[V]) Len() int { return m.count }
+
 // place returns where the key is, or where it would go.
 func (m *Map[V]) place(key uint64) uint64 {
 	for i := hash(key); ; i++ {
