@@ -92,6 +92,7 @@ func (w *Worker) sendAction(a action) {
 }
 
 func (s *stage) act(a action) {
+	s.catchUp()
 	// Its size has been checked, which is all that could fail.
 	_ = s.ActFor(a.audience, a.object, a.data)
 	actor := s.acting[a.object]

@@ -176,6 +176,9 @@ func (tx *transaction) give(class *classView, object *world.Object) {
 
 // reach returns the object with that ID if the call may see it.
 func (tx *transaction) reach(id uint64) *world.Object {
+	for tx.scanned && len(tx.page) > 1 && tx.page[0].ID < id {
+		tx.page = tx.page[1:]
+	}
 	if tx.scanned && len(tx.page) > 0 && tx.page[0].ID == id && !tx.page[0].Dead() {
 		object := tx.page[0]
 		tx.page = tx.page[1:]

@@ -39,12 +39,16 @@ func (r *Room) hide(space *world.Space) {
 // is durable, and lazy groups.
 func (r *Room) replicate(change *world.Change) {
 	object, class, w := change.Object, change.Class, r.worker
-	if r.stage == nil || len(class.Live.Groups) == 0 {
+	if r.stage == nil || len(class.Live.Groups) == 0 || r.showLater(change) {
 		return
 	}
 	row, wait := object.Row(class.Layout), object.Space().Unstored
 	if !class.Persistent || wait <= w.released || change.Mask&^class.Lazy == 0 {
-		r.tellScene(change, change.Mask, object.Dead(), object.Owner(), object.Set(), row)
+		var owner, set string
+		if change.Mask&(world.Owner|world.Set) != 0 {
+			owner, set = object.Owner(), object.Set()
+		}
+		r.tellScene(change, change.Mask, object.Dead(), owner, set, row)
 		return
 	}
 	r.stage.Change(object.ID, uint32(change.Mask&class.Lazy), row)
@@ -104,6 +108,7 @@ func (r *Room) restage(old *Build) {
 	if s == nil {
 		return
 	}
+	s.catchUp()
 	r.eachWhoseShowingChanged(old, func(object *world.Object) { s.Remove(object.ID) })
 	for id := range s.dying {
 		s.Remove(id)

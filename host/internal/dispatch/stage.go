@@ -26,7 +26,7 @@ const never = time.Duration(math.MaxInt64)
 // Watcher is a Client that mirrors the room's objects.
 type Watcher interface {
 	// SendState sends a packet once, and later reports its fate to the receipt.
-	// It must not call the viewer, nor report anything, before it returns.
+	// It must not change the viewer, nor report anything, before it returns.
 	SendState(packet []byte, receipt *replication.Receipt)
 }
 
@@ -44,8 +44,9 @@ type stage struct {
 	// delays counts the changes that wait for the store.
 	delays int
 	// dying is the objects whose removal waits for the store.
-	dying  map[uint64]struct{}
-	acting map[uint64]actor
+	dying   map[uint64]struct{}
+	acting  map[uint64]actor
+	unshown []unshown
 
 	// postponed has the func() of each change and action that waits for the store.
 	postponed      list.List
@@ -149,6 +150,7 @@ func (r *Room) flushStage() bool {
 	if s.due > w.uptime || s.wait > w.released || r.closed {
 		return false
 	}
+	s.catchUp()
 	now := replication.Time(w.engine.started.UnixNano() + int64(w.uptime))
 	s.tick, s.due = w.uptime/w.tickPeriod(), never
 	if next := s.Flush(now, sendState); next <= now {
@@ -171,11 +173,15 @@ func (p *Player) mark(changed []uint64) replication.Mark {
 	if len(changed) > maxMarked {
 		return p.MarkAll()
 	}
+	p.room.stage.catchUp()
 	return p.hasten(p.viewer.Mark(changed...))
 }
 
 // MarkAll returns a mark for all that a watching player sees now.
-func (p *Player) MarkAll() replication.Mark { return p.hasten(p.viewer.MarkAll()) }
+func (p *Player) MarkAll() replication.Mark {
+	p.room.stage.catchUp()
+	return p.hasten(p.viewer.MarkAll())
+}
 
 // hasten spares a mark the wait for the next tick.
 func (p *Player) hasten(mark replication.Mark) replication.Mark {

@@ -17,6 +17,8 @@ type farmRig struct {
 	*rig
 	jobs    sync.Map
 	lastJob atomic.Int64
+	// steered, if set, is told of each Steer.
+	steered chan struct{}
 }
 
 func (r *rig) farm() *farmRig {
@@ -44,6 +46,9 @@ func (f *farmRig) plugin(oldNew ...string) *plugin.Plugin {
 	}, plugin.In(p))
 	farm.OnSteer(plugin.Handle, func(tx *plugin.Tx, m farm.Steer) error {
 		farm.EnsureDog(tx, tx.Account()).SetSpeed(m.Speed)
+		if f.steered != nil {
+			f.steered <- struct{}{}
+		}
 		return nil
 	}, plugin.In(p))
 	return p

@@ -24,8 +24,9 @@ type Object struct {
 	// staleIn is the table that has the object in its stale list.
 	staleIn *table
 	dead    bool
-	// Unsaved is for the observer of commits.
+	// Unsaved and Unshown are for the observer of commits.
 	Unsaved bool
+	Unshown uint16
 	// change is the object's place in the last commit's changes.
 	change int32
 	// Version counts the commits that have changed an observed object.

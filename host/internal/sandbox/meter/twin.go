@@ -20,7 +20,7 @@ type twins struct {
 // outsideStandardLibrary matches the names that Go's linker gives the functions
 // of a plugin and of modules such as the SDK, which run on every message.
 // Twins of the standard library's made no difference that could be measured.
-var outsideStandardLibrary = regexp.MustCompile(`^(main\.|[a-z0-9]+\.(com|org|net|io|dev)_)`)
+var outsideStandardLibrary = regexp.MustCompile(`^(main\.|runtime\.fm(in|ax)|[a-z0-9]+\.(com|org|net|io|dev)_)`)
 
 // addTwin makes the function just written a twin, and writes its lean version in
 // its place, if that is sound and worthwhile.
