@@ -34,7 +34,7 @@ func (w *rewriter) worthInlining(in instruction) bool {
 	return in.op == opCall && w.worthIt[in.arg]
 }
 
-// inlineCalls writes again the bodies of the functions that call one of those.
+// inlineCalls writes again the bodies of the functions whose calls are worth inlining.
 func (w *rewriter) inlineCalls(bodies [][]byte) {
 	m := &w.twins.module
 	for _, self := range w.callers {
@@ -59,16 +59,25 @@ func (w *rewriter) withCallees(self uint32) []byte {
 	types := f.localTypes()
 	var code []byte
 	for _, in := range f.list {
-		if !w.worthInlining(in) || w.lean[in.arg] == nil || w.inlined == maxInlined {
+		if callee := w.inlinedCallee(in); callee != nil && len(types)+callee.locals <= maxLocals {
+			code, types = callee.appendAsBlock(code, uint32(len(types))), append(types, callee.localTypes()...)
+		} else {
 			code = append(code, f.code[in.from:in.to]...)
-			continue
 		}
-		w.inlined++
-		var callee function
-		callee.decode(m, m.typeOf(in.arg), w.withCallees(in.arg))
-		code, types = callee.appendAsBlock(code, uint32(len(types))), append(types, callee.localTypes()...)
 	}
 	return append(declareLocals(types[len(f.params):]), code...)
+}
+
+// inlinedCallee returns what may take the place of an instruction, or nil.
+func (w *rewriter) inlinedCallee(in instruction) *function {
+	if !w.worthInlining(in) || w.lean[in.arg] == nil || w.inlined == maxInlined {
+		return nil
+	}
+	// Counting first ends any recursion.
+	w.inlined++
+	m, callee := &w.twins.module, new(function)
+	callee.decode(m, m.typeOf(in.arg), w.withCallees(in.arg))
+	return callee
 }
 
 // appendAsBlock writes a lean version with its locals numbered from first. It takes and

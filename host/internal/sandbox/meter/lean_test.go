@@ -117,22 +117,41 @@ func TestCallsAreFollowedOnlySoFar(t *testing.T) {
 	}
 }
 
-func TestOnlyAFewCallsAreInlined(t *testing.T) {
-	const marker, wholeAndLean, inlined = 0x7654321, 2, 8
+// marker is what a callingModule's function answers. Its whole and its lean version have it once each.
+const marker, wholeAndLean = 0x7654321, 2
+
+// callingModule exports "run", which has that many locals and calls a Go function of that name 100 times.
+func callingModule(name string, locals int) []byte {
 	start := asm.GetGlobal(spGlobal) + asm.Set(spLocal) + asm.Block(asm.Get(pcLocal)+asm.BrTable(0))
+	return with(asm.Module{
+		Imports: []asm.Import{refuelImport},
+		Funcs: []asm.Func{
+			{Params: asm.I32, Results: asm.I32, Locals: 1, Body: start + answer(marker)},
+			{Export: "run", Params: asm.I32, Results: asm.I32, Locals: locals, Body: asm.Const(0) + strings.Repeat(asm.Call(1), 100)},
+		},
+	}, map[int]asm.Code{
+		asm.Globals: asm.Vector(asm.I32 + "\x01" + asm.Const(2048) + asm.End),
+		asm.Custom:  asm.Sized("name") + "\x01" + asm.Sized(asm.Vector(asm.U(1)+asm.Sized(name))),
+	}).Bytes()
+}
+
+func TestOnlyAFewCallsAreInlined(t *testing.T) {
+	const inlined = 8
 	for name, want := range map[string]int{"main.f": wholeAndLean, "main.f" + inlinedName: wholeAndLean + inlined} {
-		metered := mustInstrument(t, with(asm.Module{
-			Imports: []asm.Import{refuelImport},
-			Funcs: []asm.Func{
-				{Params: asm.I32, Results: asm.I32, Locals: 1, Body: start + answer(marker)},
-				{Export: "run", Params: asm.I32, Results: asm.I32, Body: asm.Const(0) + strings.Repeat(asm.Call(1), 100)},
-			},
-		}, map[int]asm.Code{
-			asm.Globals: asm.Vector(asm.I32 + "\x01" + asm.Const(2048) + asm.End),
-			asm.Custom:  asm.Sized("name") + "\x01" + asm.Sized(asm.Vector(asm.U(1)+asm.Sized(name))),
-		}).Bytes())
-		if copies := bytes.Count(metered, []byte(asm.Const(marker))); copies != want {
+		if copies := bytes.Count(mustInstrument(t, callingModule(name, 0)), []byte(asm.Const(marker))); copies != want {
 			t.Errorf("%s is written %d times, not %d", name, copies, want)
+		}
+	}
+}
+
+func TestInliningStopsAtTheLimitOnLocals(t *testing.T) {
+	const mostLocals = 4999 // besides the parameter
+	plain, metered := newMachine(t, wazero.NewRuntimeConfigInterpreter()), newMachine(t, wazero.NewRuntimeConfig())
+	for locals := mostLocals - 4; locals <= mostLocals; locals++ {
+		wasm := callingModule("main.f"+inlinedName, locals)
+		want, _ := plain.run(t, wasm, 0)
+		if got, err := metered.run(t, mustInstrument(t, wasm), 0); got != want || err != nil {
+			t.Errorf("with %d locals: got %s, %v; want %s", locals, got, err, want)
 		}
 	}
 }

@@ -244,6 +244,7 @@ func FuzzInstrument(f *testing.F) {
 	}
 	f.Add(randomModule(1))
 	f.Add(goStyleModule(1))
+	f.Add(goStyleModule(5)) // with calls that are inlined
 	for _, wasm := range unusualShapes() {
 		f.Add(wasm)
 	}
