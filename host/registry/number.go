@@ -16,12 +16,12 @@ const NumberWindow = 9
 type Number struct {
 	// Start is where the window starts that ends with the number.
 	Start uint16
-	// Mask covers the number in its last eight bytes, read as little-endian.
+	// Mask covers the number in the window's last eight bytes, read as little-endian.
 	Mask uint64
 	// Next is the value's next part, if it has one.
 	Next *Number
 
-	// Its first eight, under formatMask, must be format.
+	// The window's first eight bytes, under formatMask, must be format.
 	format, formatMask uint64
 	// unused is the bits of the word that come before the number.
 	unused uint8

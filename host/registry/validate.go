@@ -9,7 +9,8 @@ import (
 
 // Validate checks that src is exactly one value of this shape, in any msgpack
 // spelling, and appends its canonical form. Src is untrusted and must not
-// overlap dst's capacity. After an error dst has its old length.
+// overlap dst's spare capacity, any of which may be overwritten. After an error
+// dst has its old length.
 func (s *Shape) Validate(dst, src []byte) ([]byte, error) {
 	if s.flat {
 		if stepsLeft, outLeft, inLeft := takeUsual(s.steps, dst[len(dst):cap(dst)], src); stepsLeft+inLeft == 0 {

@@ -76,7 +76,7 @@ func (w *Worker) invoke(l *listener, m *message, account string) result {
 		}
 		tx.err = err
 	} else {
-		tx.failed(in, effects, err)
+		tx.noteFailure(in, effects, err)
 	}
 	return w.judge(used)
 }
@@ -85,7 +85,7 @@ func (w *Worker) invoke(l *listener, m *message, account string) result {
 func (w *Worker) ready(in *instance, l *listener, m *message, account string) result {
 	if l.health.pausedUntil.Load() > int64(w.uptime) {
 		if text := w.skipText(l, m); text != "" {
-			w.cascade.calls--
+			w.cascade.calls-- // invoke has counted it
 			w.keepFor(l, m, account)
 			return result{failed, text}
 		}
@@ -106,8 +106,8 @@ func (w *Worker) ready(in *instance, l *listener, m *message, account string) re
 	return result{}
 }
 
-// failed follows a call that has trapped, or broken a rule in an exchange.
-func (tx *transaction) failed(in *instance, effects []byte, trap error) {
+// noteFailure follows a call that has trapped, or broken a rule in an exchange.
+func (tx *transaction) noteFailure(in *instance, effects []byte, trap error) {
 	if trap == nil {
 		tx.locateFault(effects)
 		return
@@ -171,7 +171,7 @@ func (tx *transaction) prepare(l *listener, m *message, account string) {
 	}
 }
 
-// encode serves any message but one that is as its client has sent it.
+// encode is for a call that cannot take the message as it is, in its player's own envelope.
 func (tx *transaction) encode(l *listener, m *message, account string) {
 	call, room := &tx.call, tx.worker.cascade.room
 	tx.listener, tx.message, tx.account, call.Message = l, m, account, m.data

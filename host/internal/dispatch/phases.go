@@ -96,6 +96,7 @@ func (w *Worker) consider(m *message, listeners []*listener) (account string, ru
 }
 
 // heed commits the call of a handler or an observer, or notes that it has not passed.
+// Its first case is all that commit does when there is nothing to tell or to send.
 func (w *Worker) heed(l *listener, m *message, result result) {
 	if result.outcome == passed && len(w.tx.staged) == 0 && !w.tx.objects.Notable() {
 		w.cascade.room.commits++

@@ -18,7 +18,7 @@ const mostNumbers = 3 * abi.StoreFields
 // numbers from edited, which is like the object's Bytes. It returns the fields from the first that
 // has no numbers, or one that does not hold.
 func (t *Txn) Nudge(object *Object, class *Class, numbers *Numbers, changed uint64, edited []byte) (left uint64) {
-	// With that done first, the loop makes no calls.
+	// This tests for all that expect does, so that the loop need make no calls.
 	if class.Observed || object.table.indexes != nil || cap(t.log)-len(t.log) < mostNumbers {
 		t.expect(mostNumbers, object, class.Observed)
 	}
