@@ -57,6 +57,8 @@ func (s *Scene) ActFor(audience map[*Viewer]bool, id uint64, data []byte) error 
 		}
 		v.actionBacklog += len(data) + actionOverhead
 		v.overflowed = v.actionBacklog > maxActionBacklog
+		// The caller learns of it with a packet, and the actions may yet go without one.
+		v.inputOwed = v.inputOwed || v.overflowed
 		v.unnumbered.push(action{slot: w.slot, data: data})
 		v.details[w.slot].actions++
 		v.rouse()
@@ -65,7 +67,8 @@ func (s *Scene) ActFor(audience map[*Viewer]bool, id uint64, data []byte) error 
 }
 
 // Overflowed reports that the viewer fell 4 MiB of actions behind, and is given
-// no more. Ask when sending it a packet, and close its connection if so.
+// no more. A packet follows unless it is paused, so ask when sending it one
+// and when pausing it, and close its connection if so.
 func (v *Viewer) Overflowed() bool { return v.overflowed }
 
 func (a *actions) hasActions() bool {

@@ -8,14 +8,15 @@ type edition struct {
 	// The writer holds the records of updates end to end, as a section does.
 	bitWriter
 	updates []clipping
-	// headed are the objects whose heads such a client may lack, and large those that need more than a packet.
+	// headed are the objects whose heads such a client may lack, and heads holds their records.
 	headed []heading
 	heads  bitWriter
-	large  []news
+	// large are the objects that need more than a packet.
+	large []news
 }
 
-// heading is news that needs a head. Its clipping has all of the record after the age,
-// as it is written after one precedent. It leaves another.
+// heading is news that needs a head. Its clipping spans the record from its identity on, in
+// edition.heads. Those bits suit a packet whose precedent is before, and make that after.
 type heading struct {
 	clipping
 	before, after precedent

@@ -9,6 +9,7 @@ const sparePackets = 16
 // methods, once, and then drop it. A viewer with 128 of them out sends no more.
 type Receipt struct {
 	viewer *Viewer
+	// scene is the viewer's, so that Ack can leave the viewer out of the cache.
 	scene  *Scene
 	number uint32
 	sentAt Time

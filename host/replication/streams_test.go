@@ -169,6 +169,20 @@ func TestActionComesOnceAndAfterItsObject(t *testing.T) {
 	}
 }
 
+func TestAnOverflowBringsAPacketThoughItsActionsAreDropped(t *testing.T) {
+	r, c := playing(t, unit+ghost)
+	r.add(2, "Ghost", "")
+	for range 2 * maxActionBacklog / MaxAction {
+		if err := r.Act(2, make([]byte, MaxAction)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	r.remove(2)
+	if c.apply(c.next()); !c.Overflowed() {
+		t.Error("the viewer has not overflowed")
+	}
+}
+
 func TestMarkIsReachedWithTheStateInOneTrip(t *testing.T) {
 	r, c := playing(t, unit)
 	if c.Mark(1, 99) != 0 {

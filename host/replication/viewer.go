@@ -38,7 +38,8 @@ type Viewer struct {
 	followed      *object
 	pinned, fixed bool
 
-	input     uint64
+	input uint64
+	// inputOwed calls for a packet, even one with nothing but its stamp.
 	inputOwed bool
 
 	pacing
