@@ -42,6 +42,7 @@ func (r *Room) replicate(change *world.Change) {
 	if r.stage == nil || len(class.Live.Groups) == 0 || r.showLater(change) {
 		return
 	}
+	r.stage.catchUpOn(object)
 	row, wait := object.Row(class.Layout), object.Space().Unstored
 	if !class.Persistent || wait <= w.released || change.Mask&^class.Lazy == 0 {
 		var owner, set string

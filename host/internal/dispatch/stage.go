@@ -44,8 +44,9 @@ type stage struct {
 	// delays counts the changes that wait for the store.
 	delays int
 	// dying is the objects whose removal waits for the store.
-	dying   map[uint64]struct{}
-	acting  map[uint64]actor
+	dying  map[uint64]struct{}
+	acting map[uint64]actor
+	// unshown is the objects whose changes the scene has yet to hear of.
 	unshown []unshown
 
 	// postponed has the func() of each change and action that waits for the store.
@@ -244,6 +245,7 @@ func (tx *transaction) follow(r *abi.Reader) error {
 
 func (p *Player) look(from *viewpoint) {
 	if p.viewpoint = from; p.viewer != nil {
+		p.room.stage.catchUp()
 		from.apply(p.viewer)
 	}
 }

@@ -21,7 +21,7 @@ func (r *Room) showLater(change *world.Change) bool {
 	if !s.listed || s.due > r.nextFlush() || change.Mask&(world.Owner|world.Set) != 0 || object.Dead() || class.Persistent || class.Layout.PerAccount {
 		return false
 	}
-	if int(object.Unshown) >= len(s.unshown) || s.unshown[object.Unshown].object != object {
+	if !s.hasUnshown(object) {
 		if len(s.unshown) == maxUnshown {
 			s.catchUp()
 		}
@@ -31,10 +31,34 @@ func (r *Room) showLater(change *world.Change) bool {
 	return true
 }
 
+func (s *stage) hasUnshown(object *world.Object) bool {
+	return int(object.Unshown) < len(s.unshown) && s.unshown[object.Unshown].object == object
+}
+
+// catchUpOn goes before a change that cannot wait, since a viewpoint that loses its object stays where that was.
+func (s *stage) catchUpOn(object *world.Object) {
+	if !s.hasUnshown(object) {
+		return
+	}
+	u := &s.unshown[object.Unshown]
+	for i, group := range u.class.Live.Groups {
+		// Its last call may have written these for an owner or a set of which the scene will never hear.
+		if object.Dead() && (group.To == "owner" || group.To == "set") {
+			u.groups &^= 1 << i
+		}
+	}
+	s.show(u)
+}
+
+func (s *stage) show(u *unshown) {
+	s.Change(u.object.ID, u.groups, u.object.Row(u.class.Layout))
+	u.groups = 0
+}
+
 // catchUp tells the scene of them all. No transaction may be open.
 func (s *stage) catchUp() {
-	for _, u := range s.unshown {
-		s.Change(u.object.ID, u.groups, u.object.Row(u.class.Layout))
+	for i := range s.unshown {
+		s.show(&s.unshown[i])
 	}
 	s.unshown = reuse(s.unshown)
 }

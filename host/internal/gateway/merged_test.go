@@ -1,6 +1,8 @@
 package gateway_test
 
 import (
+	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -103,4 +105,83 @@ func TestChangesThatWereSavedUpArriveUnasked(t *testing.T) {
 		cows := client.All[farm.CowFields](bob.Mirror())
 		return len(cows) == 2 && cows[0].Fields.Weight == 7
 	})
+}
+
+// inOnePass runs jobs as calls of their own, with no reply or flush between them, once a flush is due.
+func (p *farmer) inOnePass(jobs ...func(*plugin.Tx)) {
+	p.rig.Helper()
+	done := make(chan bool, 1)
+	p.run(func(tx *plugin.Tx) {
+		tx.After(0, p.farm.job(func(tx *plugin.Tx) { farm.NewCow(tx, -1) }))
+		for _, job := range jobs {
+			tx.After(0, p.farm.job(job))
+		}
+		tx.After(0, p.farm.job(func(*plugin.Tx) { done <- true }))
+	})
+	next(p.rig, done)
+}
+
+func TestAViewpointStaysWhereItsObjectLastWas(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		owner string
+		part  func(*plugin.Tx, farm.Dog)
+	}{
+		"destroyed":  {"bob", func(_ *plugin.Tx, dog farm.Dog) { dog.Destroy() }},
+		"given away": {"bob", func(_ *plugin.Tx, dog farm.Dog) { dog.SetOwner("ann") }},
+		"unfollowed": {"ann", func(tx *plugin.Tx, _ farm.Dog) { tx.Follow("bob", 0) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			bob := start(t, gateway.Config{}).farm().enterWith("bob", nil)
+			bob.run(func(tx *plugin.Tx) {
+				placeDog(tx, "stray", 1010)
+				if dog := placeDog(tx, c.owner, 0); c.owner != "bob" {
+					tx.Follow("bob", dog.Ref())
+				}
+			})
+			bob.inOnePass(
+				func(tx *plugin.Tx) { farm.EnsureDog(tx, c.owner).SetAt(abi.Vec2{X: 1000}) },
+				func(tx *plugin.Tx) { c.part(tx, farm.EnsureDog(tx, c.owner)) },
+			)
+			dogs := client.All[farm.DogFields](bob.synced())
+			if !slices.ContainsFunc(dogs, func(dog client.Typed[farm.DogFields]) bool { return dog.Fields.At.X > 1005 }) {
+				t.Errorf("bob sees %d dogs, and not the stray", len(dogs))
+			}
+		})
+	}
+}
+
+func TestADyingObjectKeepsItsLastSecretFromItsFormerOwner(t *testing.T) {
+	t.Parallel()
+	r, s := startBank(t)
+	f := &farmRig{rig: r}
+	f.install(f.plugin(`name="Well"`, `name="Well" persist="true"`))
+	ann := f.enterWith("ann", func(c *client.Client) {
+		client.Watch(c, func(_ client.EventKind, o client.Typed[farm.CowFields]) {
+			if o.Fields.Price == "for bob" {
+				t.Error("ann has seen bob's price")
+			}
+		})
+	})
+	ann.run(func(tx *plugin.Tx) { farm.NewCow(tx, 1).SetOwner("ann") })
+	s.shown.Store(s.Stored())
+	ann.inOnePass(
+		func(tx *plugin.Tx) { farm.EnsureCow(tx, 1).SetPrice("for ann") },
+		func(tx *plugin.Tx) {
+			// The action waits for the store, and keeps the cow in the scene.
+			farm.EnsureWell(tx).SetDepth(1)
+			c := farm.EnsureCow(tx, 1)
+			c.SetOwner("bob")
+			c.SetPrice("for bob")
+			tx.Act(c.Ref(), farm.Moo{})
+			c.Destroy()
+		},
+	)
+	f.eventually("the room is flushed", func() bool { return len(client.All[farm.CowFields](ann.Mirror())) == 2 })
+	s.shown.Store(math.MaxUint64)
+	r.engine.Wake()
+	if left := ann.cows(); len(left) != 1 {
+		t.Errorf("%d cows are left", len(left))
+	}
 }
