@@ -109,6 +109,8 @@ func (r *rig) askCluster(action, argument string) string {
 		r.nodes[0].Reach(argument == "up")
 	case "vanish":
 		r.nodes[0].Vanish()
+	case "doomSecond":
+		r.cluster.AtNextJoin.Store(new(r.nodes[1].Vanish))
 	default:
 		r.Errorf("the page asked for %q", action)
 	}

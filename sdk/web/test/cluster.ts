@@ -147,3 +147,11 @@ export async function inAClusterANodeThatStopsLosesNoClient(): Promise<void> {
   await ann.wasTold("link false", "remove ant", "move one", "link true");
   same(await nodeOf(ann), "n2");
 }
+
+export async function inAClusterAClientWhoseNewNodeDiesBeforeItsWelcomeTurnsBack(): Promise<void> {
+  const { ann } = await start();
+  await ask("doomSecond");
+  ann.client.send(zoo.Go, { room: "two" });
+  await until(() => ann.client.room === "two" || ann.client.closed !== undefined);
+  same(await nodeOf(ann), "n1");
+}
