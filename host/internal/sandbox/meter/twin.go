@@ -17,16 +17,16 @@ type twins struct {
 	module Module
 }
 
-// outsideStandardLibrary matches the names that Go's linker gives the functions
-// of a plugin and of modules such as the SDK, which run on every message.
-// Twins of the standard library's made no difference that could be measured.
-var outsideStandardLibrary = regexp.MustCompile(`^(main\.|runtime\.fm(in|ax)|[a-z0-9]+\.(com|org|net|io|dev)_)`)
+// worthATwin matches the names that Go's linker gives the functions of a plugin and
+// of modules such as the SDK, which run on every message, and min and max of floats.
+// Twins of the rest of the standard library made no difference that could be measured.
+var worthATwin = regexp.MustCompile(`^(main\.|runtime\.fm(in|ax)|[a-z0-9]+\.(com|org|net|io|dev)_)`)
 
 // addTwin makes the function just written a twin, and writes its lean version in
 // its place, if that is sound and worthwhile.
 func (w *rewriter) addTwin(self uint32) {
 	m, t := w.module, &w.twins
-	if !outsideStandardLibrary.Match(m.names[self]) || !t.afford(int64(len(w.f.list))*effortPerLeanInstruction) {
+	if !worthATwin.Match(m.names[self]) || !t.afford(int64(len(w.f.list))*effortPerLeanInstruction) {
 		return
 	}
 	twin := uint32(len(m.functions) + len(t.types))
