@@ -226,7 +226,9 @@ func TestEndlessCascadeEndsAndIsNamed(t *testing.T) {
 				r.install(g)
 				ann := r.join("ann", "main")
 				ann.say("go", 0)
-				if n := len(r.take()); n < 200 || n > 500 {
+				// A call on the other worker may take the last two places as well.
+				most := map[string]int{"in the room": 500, "between accounts": 502}[name]
+				if n := len(r.take()); n < 200 || n > most {
 					r.Errorf("the cascade ran %d messages, want nearly its cap of 500", n)
 				}
 				r.wantLog("over 500 others", "game.Note -> game.Note")
