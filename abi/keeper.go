@@ -4,8 +4,9 @@ import "unsafe"
 
 const (
 	// keeperChunkSize trades the cost of an allocation against what one kept
-	// string holds back from the garbage collector.
-	keeperChunkSize = 1024
+	// string holds back from the garbage collector. Go takes memory for this
+	// size 16 KiB at a time, and for those around it half as much.
+	keeperChunkSize = 1408
 	// keeperLargest is the longest string that shares a chunk.
 	keeperLargest = keeperChunkSize / 4
 )

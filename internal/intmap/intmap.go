@@ -9,7 +9,12 @@ import (
 	"math/rand/v2"
 )
 
-const firstSize = 4
+const (
+	firstSize = 4
+	// Up to sparseSize a table grows when a quarter full. Memory is cheap at
+	// that size, and a second probe is a branch that is guessed wrong.
+	sparseSize = 4096
+)
 
 // multiplier is random, so that a client cannot choose keys that collide.
 var multiplier = rand.Uint64() | 1
@@ -54,7 +59,7 @@ func (m *Map[V]) place(key uint64) uint64 {
 
 // Set stores a value, which must not be nil.
 func (m *Map[V]) Set(key uint64, value *V) {
-	if 2*m.count >= len(m.slots) {
+	if 2*m.count >= len(m.slots) || 4*m.count >= len(m.slots) && len(m.slots) < sparseSize {
 		m.resize(max(firstSize, 2*len(m.slots)))
 	}
 	s := &m.slots[m.place(key)]

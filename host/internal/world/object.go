@@ -14,6 +14,9 @@ const objectOverhead = 256
 // shortBytes is the size up to which shifting an object's bytes costs next to nothing.
 const shortBytes = 1024
 
+// smallBytes is the most that an object has in its own allocation: one cache line.
+const smallBytes = 64
+
 // Object is one instance of a class.
 type Object struct {
 	ID     uint64
@@ -49,6 +52,19 @@ type extras struct {
 type holder struct {
 	object *Object
 	field  int
+}
+
+// newObject gives a small object its bytes in the same allocation, so that they reach the cache together.
+func newObject(rowBytes int) *Object {
+	if abi.ObjectHeadSize+rowBytes > smallBytes {
+		return new(Object)
+	}
+	small := new(struct {
+		bytes [smallBytes]byte
+		Object
+	})
+	small.Object.bytes = small.bytes[:0]
+	return &small.Object
 }
 
 func (o *Object) extras() *extras {
@@ -136,7 +152,11 @@ func (o *Object) setRow(parts ...[]byte) {
 	for _, part := range parts {
 		length += len(part)
 	}
-	o.bytes = abi.AppendObjectHead(make([]byte, 0, abi.ObjectHeadSize+length), o.layout.ID, o.ID, length)
+	// parts may lie in the old bytes, so only the room of a new object is used.
+	if len(o.bytes) > 0 || cap(o.bytes) < abi.ObjectHeadSize+length {
+		o.bytes = make([]byte, 0, abi.ObjectHeadSize+length)
+	}
+	o.bytes = abi.AppendObjectHead(o.bytes, o.layout.ID, o.ID, length)
 	for _, part := range parts {
 		o.bytes = append(o.bytes, part...)
 	}

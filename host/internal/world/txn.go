@@ -104,7 +104,8 @@ func (t *Txn) Create(space *Space, class *Class, key []byte) (*Object, error) {
 	if err := t.checkRoomIn(tab, layout, key); err != nil {
 		return nil, err
 	}
-	object := &Object{ID: t.nextID(class), layout: layout, table: tab}
+	object := newObject(len(layout.Body.Default()))
+	object.ID, object.layout, object.table = t.nextID(class), layout, tab
 	if defaults := layout.Body.Default(); key == nil {
 		object.setRow(defaults)
 	} else {
